@@ -15,6 +15,7 @@ from scheduler_core.pools import BadRequest
 
 FORMAT_VERSION = 1
 _PROFILE_FLAGS = ("read_only", "production", "syslog")
+_RECORD_OFF = ("record", False)
 _VERSION = read.version_up_to(FORMAT_VERSION, read.count)
 
 
@@ -106,7 +107,7 @@ def _profile(name: str, table: object, where: str) -> Profile:
     values, preferences = _with_preferences(table, where, readers)
     flags = {flag: values.pop(flag, False) for flag in _PROFILE_FLAGS}
     if (source := source_from(values, config_folder())) is None:
-        raise BadRequest("it names no pool; give ssh, condor, state, snapshot or sample")
+        raise BadRequest("it names no pool; give ssh, condor, state, snapshot, recording or sample")
     return Profile(name=name, source=source, options=values, preferences=preferences, **flags)
 
 
@@ -121,6 +122,7 @@ def _with_preferences(
     prefix = f"{where}." if where else ""
     own: dict[str, Reader] = {
         "theme": read.text,
+        "record": read.flag,
         "columns": partial(_by_pane, f"{prefix}columns", lambda _, value: read.texts(value)),
         "expressions": partial(_by_pane, f"{prefix}expressions", _by_title),
         "filters": partial(_by_pane, f"{prefix}filters", _named),
@@ -172,6 +174,6 @@ def _document(settings: Settings) -> dict[str, Any]:
 
 
 def _set(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Drop the values that are unset or empty, at every depth."""
+    """Drop the values that are unset or empty, at every depth. Only `record` is on by default."""
     pruned = {key: _set(v) if isinstance(v, Mapping) else v for key, v in table.items()}
-    return {key: value for key, value in pruned.items() if value}
+    return {key: value for key, value in pruned.items() if value or (key, value) == _RECORD_OFF}

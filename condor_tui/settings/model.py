@@ -13,6 +13,8 @@ _NamedTexts = Mapping[str, Mapping[str, str]]
 @dataclass(frozen=True, kw_only=True)
 class Preferences:
     theme: str | None = None
+    #: Whether the console records the pool while it is open. It does unless this is False.
+    record: bool | None = None
     #: By pane, in lower case: its columns' titles, its user-defined expressions by title, and its
     #: filters by name.
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -22,6 +24,7 @@ class Preferences:
     def over(self, shared: "Preferences") -> "Preferences":
         return Preferences(
             theme=self.theme or shared.theme,
+            record=shared.record if self.record is None else self.record,
             columns={**shared.columns, **self.columns},
             expressions=_merged(shared.expressions, self.expressions),
             filters=_merged(shared.filters, self.filters),

@@ -48,6 +48,11 @@ class SessionSettings:
         return self.settings.preferences_of(self.name)
 
     @property
+    def may_record(self) -> bool:
+        """A file that does not load may be one that turns recording off."""
+        return not self.problem and self.preferences.record is not False
+
+    @property
     def is_production(self) -> bool:
         profile = self.settings.profiles.get(self.name.lower(), self.profile)
         return profile is not None and self.settings.is_production(profile)

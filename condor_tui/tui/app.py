@@ -1,19 +1,22 @@
 """The Textual app: which pool is open, and the themes. The screen is main_screen.py."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from textual import events
+from textual.actions import ActionParseResult
+from textual.dom import DOMNode
 
 from condor_tui.settings.file import in_the_file
 from condor_tui.settings.model import Profile
 from condor_tui.settings.session import SessionSettings
-from condor_tui.settings.source_spec import SshSource, command_line
+from condor_tui.settings.source_spec import RecordingSource, SshSource, command_line
 from condor_tui.sources.open import open_pool
+from condor_tui.sources.recordings import recording_folder
 from condor_tui.tui.data.keymap import use_keys
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.palette import PaletteCommand, bound_commands
@@ -21,13 +24,14 @@ from condor_tui.tui.dialogs.pools import Opening, SwitchPoolDialog, Welcome
 from condor_tui.tui.dialogs.ssh_login import LoginPrompter
 from condor_tui.tui.main_screen import MainScreen
 from condor_tui.tui.runtime.pool_reader import PoolReader, ReaderCallbacks
+from condor_tui.tui.runtime.recording_watcher import RecordingWatcher
 from condor_tui.tui.runtime.tasks import Failed, LatestTask, on_loop
 from condor_tui.tui.runtime.terminal_app import TerminalApp
 from condor_tui.tui.settings_check import checked_keys, preference_problems, rebindable, theme_key
 from condor_tui.tui.themes import load_themes
 from condor_tui.tui.widgets.editor import finish_typing
 from condor_tui.tui.widgets.key_bar import key_name
-from scheduler_core.pools import BadRequest, Pool, PoolError, PoolInfo, ReadOnlyPool
+from scheduler_core.pools import BadRequest, Pool, PoolError, PoolInfo, ReadOnlyPool, Unreachable
 
 
 class CondorApp(TerminalApp):
@@ -45,8 +49,9 @@ class CondorApp(TerminalApp):
         read_only: bool = False,
         theme: str | None = None,
         syslog: bool = False,
+        as_of: str | None = None,
     ) -> None:
-        """The options hold for every pool that is opened, whatever its profile says."""
+        """The options, but for `as_of`, hold for every pool, whatever its profile says."""
         self._themes = load_themes()
         self._fixed_theme = theme and self._themes.choose(theme)
         super().__init__()
@@ -56,6 +61,7 @@ class CondorApp(TerminalApp):
         #: Why the pool that was asked for did not open.
         self.failure: Exception | None = None
         self._first, self._read_only, self._syslog = opening, read_only, syslog
+        self._as_of = as_of
         self._session = SessionSettings()
         self._key_problems = self._use_keys()
         self._reader: PoolReader | None = None
@@ -63,6 +69,10 @@ class CondorApp(TerminalApp):
         self._closers: list[threading.Thread] = []
         self._is_first_pool, self._has_opened_one = True, False
         self.main = self._new_screen(opening)
+
+    @property
+    def shows_recording(self) -> bool:
+        return self.main.pane.is_past
 
     def _use_keys(self) -> list[tuple[str, str]]:
         """Apply the settings' keys, and return the problems. A refused action keeps its key."""
@@ -89,7 +99,7 @@ class CondorApp(TerminalApp):
         self.set_keymap(self._rebound)
         # The pool is read while the screen is built. Its messages wait until this handler ends.
         if self._first:
-            self._start(self._first)
+            self._start(self._first, self._as_of)
         await mounting
         if not self._first:
             self._welcome()
@@ -100,6 +110,17 @@ class CondorApp(TerminalApp):
             if not getattr(event, "is_printable", False):
                 await finish_typing(self.focused)
         await super().on_event(event)
+
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        """Every key comes through here, even one that is not offered now."""
+        if isinstance(action, str) and self.main.refuses(action, default_namespace):
+            return True
+        return await super().run_action(action, default_namespace, namespaces)
 
     def _welcome(self, problem: str = "") -> None:
         async def then(opening: Opening | None) -> None:
@@ -129,7 +150,7 @@ class CondorApp(TerminalApp):
         await self.switch_screen(self.main)
         self._start(opening)
 
-    def _start(self, opening: Opening) -> None:
+    def _start(self, opening: Opening, as_of: str | None = None) -> None:
         screen, self._prompter = self.main, LoginPrompter(self)
         screen.header.show_opening(None)
 
@@ -137,6 +158,16 @@ class CondorApp(TerminalApp):
             """Call `show` on the loop, unless the user has switched to another pool by then."""
             return lambda value: on_loop(self, lambda: show(value) if screen is self.main else None)
 
+        def watch(pool: Pool) -> RecordingWatcher:
+            source = opening.source if isinstance(opening, Profile) else None
+            tell = posted(screen.show_recorded)
+            watcher = RecordingWatcher(pool, source, tell, may_record=may_record)
+            if as_of is not None:
+                posted(screen.rewinder.go_to)(watcher.moment_at(as_of))
+            watcher.start()
+            return watcher
+
+        may_record = self._session.may_record
         callbacks = ReaderCallbacks(
             opened=posted(self._opened),
             not_opened=posted(self._not_opened),
@@ -144,20 +175,26 @@ class CondorApp(TerminalApp):
             read=posted(screen.show_state),
             read_failed=posted(screen.show_read_problem),
             internal_error=posted(screen.show_fault),
+            watch=watch,
             extra_parts=lambda: screen.pane.EXTRA_PARTS,
         )
         self._reader = PoolReader(
-            partial(self._open, opening, self._prompter),
+            partial(self._open, opening, self._prompter, as_of),
             callbacks,
             # Do not wait for an SSH login at exit: it may take long, and leaves nothing behind.
             finish_opening=not isinstance(getattr(opening, "source", None), SshSource),
         )
 
-    def _open(self, opening: Opening, ask: LoginPrompter) -> Pool:
+    def _open(self, opening: Opening, ask: LoginPrompter, as_of: str | None) -> Pool:
         if not isinstance(opening, Profile):
             return ReadOnlyPool(opening()) if self._read_only else opening()
         read_only, syslog = self._read_only or opening.read_only, self._syslog or opening.syslog
-        return open_pool(opening.source, read_only=read_only, ask=ask, syslog=syslog)
+        try:
+            return open_pool(opening.source, read_only=read_only, ask=ask, syslog=syslog)
+        except Unreachable:
+            if as_of is None or (folder := recording_folder(opening.source)) is None:
+                raise
+            return open_pool(RecordingSource(folder), read_only=True)
 
     def _read_now(self) -> None:
         if self._reader:

@@ -41,8 +41,9 @@ def copy(pane: Pane, text: str, called: str = "") -> None:
 
 async def copy_part(pane: Pane) -> None:
     subject, choices = pane.subject, list[tuple[str, str]]()
+    recorded = "recorded " * pane.is_past
     if subject:
-        choices.append(("the whole ad", f"every attribute of {subject}"))
+        choices.append(("the whole ad", f"every {recorded}attribute of {subject}"))
     if pane.view and can_export(pane) and (row := pane.view.table.row):
         titled = (column for column in pane.view.table.table_data.columns if column.title)
         texts = ((column.title, copied_text(column, row.item, pane.now)) for column in titled)
@@ -57,8 +58,9 @@ async def copy_part(pane: Pane) -> None:
     def use(row: Row[tuple[str, str]]) -> None:
         if subject and row.item is choices[0]:
             read = pane.reader_of(subject)
-            then = partial(copy, pane, called=f"the ad of {subject}")
-            pane.navigator.read_task.run(lambda: "".join(write_ads([read().ad])), then, pane.warn)
+            then = partial(copy, pane, called=f"the {recorded}ad of {subject}")
+            task = pane.navigator.read_task
+            task.run(lambda: "".join(write_ads([read().ad.projected(None)])), then, pane.warn)
         else:
             copy(pane, row.item[1])
 
@@ -85,6 +87,9 @@ class AdComparison:
         #: The first of the two to be compared, and the work that reads its ad.
         self._first: tuple[Subject, Callable[[], Any]] | None = None
 
+    def forget(self) -> None:
+        self._first = None
+
     def choose(self, pane: Pane) -> None:
         """Compare the two marked rows; or else the subject, and the one that is chosen next."""
         marked, subject, first = pane.marked_subjects(), pane.subject, self._first
@@ -108,7 +113,8 @@ class AdComparison:
                 pane.app.push_screen(CompareDialog((str(one), str(other)), pairs, pane.now))
 
         task = pane.navigator.read_task
-        task.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.warn)
+        compare = partial(pairs_of, is_recorded=pane.is_past)
+        task.run(lambda: compare(read_one().ad, read_other().ad), show, pane.warn)
 
 
 class CompareDialog(ListDialog):

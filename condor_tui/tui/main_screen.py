@@ -21,20 +21,25 @@ from condor_tui.tui.data.examination import Examination
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
+from condor_tui.tui.data.trends import time_of_day
 from condor_tui.tui.dialogs.dialog import TextDialog
 from condor_tui.tui.dialogs.help import Help
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.palette import Palette, PaletteCommand
 from condor_tui.tui.dialogs.what_if import ask_what_if
 from condor_tui.tui.header.summary import banner_lines, banner_problems
+from condor_tui.tui.header.time_bar import TimeBar
 from condor_tui.tui.header.widget import PaneTabs, PoolHeader
 from condor_tui.tui.pane_registry import PANES, TABS
+from condor_tui.tui.panes import time_keys
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
 from condor_tui.tui.panes.overview.pane import OverviewPane
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane, job_chooser
 from condor_tui.tui.panes.slots.pane import SlotsPane
 from condor_tui.tui.runtime.pool_reader import Identity
+from condor_tui.tui.runtime.recording_watcher import RecordedSoFar
+from condor_tui.tui.runtime.rewinder import Rewinder
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import KeyBar, key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
@@ -46,6 +51,7 @@ SomePane = TypeVar("SomePane", bound=Pane)
 _SECONDS_FOR_FIRST_ROWS = 0.3
 _NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
 _LIVE_ONLY = {entry.title for entry in PANES if entry.needs_live_pool}
+_NOT_IN_THE_PAST = {"pause", *_NEEDS, *(f"show_pane({title!r})" for title in _LIVE_ONLY)}
 
 
 class MainScreen(Screen[None]):
@@ -65,6 +71,7 @@ class MainScreen(Screen[None]):
         key("equals_sign", "compare", "compare two jobs or slots", "app.compare"),
         key("X", "export", "export the list as CSV or JSON", "app.export"),
         key("Z", "pause", "pause the refresh, or resume it", "app.pause"),
+        *time_keys.ALL,
         key("P", "app.pools", "pools: switch to another, or save this one", "app.pools"),
         key("ctrl+l", "app.redraw", "draw the screen again", "app.redraw"),
         key("T", "app.next_theme", "the next theme", "app.theme"),
@@ -81,7 +88,9 @@ class MainScreen(Screen[None]):
         self.session = session
         self.diagnosis_cache = DiagnosisCache()
         self.read_task = LatestTask(self)
-        self.header = PoolHeader()
+        self.rewinder = Rewinder(self, self._catch_up)
+        self.header = PoolHeader(self.rewinder)
+        #: What is shown, which may be a moment of the recording.
         self.pool_state: PoolState | None = None
         self.panes = [entry.kind(self, entry.title) for entry in PANES]
         self.pane = self.panes[0]
@@ -92,17 +101,16 @@ class MainScreen(Screen[None]):
         self._identity = Identity(self, self._show_identity)
         self._comparison = AdComparison()
         self._is_choosing = False
-        #: The pool's newest state, while the refresh is paused.
-        self._held_back: PoolState | None = None
         #: The panes that Esc leads back to, the latest last.
         self._back_stack: list[Pane] = []
         self._tabs = PaneTabs({title: str(entry.binding.id) for title, entry in TABS.items()})
+        self._time_bar = TimeBar(self.rewinder)
         self._banner = PlainText(id="banner")
         self._key_bar = KeyBar()
         self._mounting: AwaitMount | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self.header, self._tabs, self._banner, self.pane, self._key_bar)
+        yield from (self.header, self._time_bar, self._tabs, self._banner, self.pane, self._key_bar)
 
     async def mount_other_panes(self) -> None:
         """Mount the hidden panes: after the first rows are painted, or at the first key."""
@@ -131,17 +139,49 @@ class MainScreen(Screen[None]):
         return next(pane for pane in self.panes if pane.title == title)
 
     def show_state(self, pool_state: PoolState) -> None:
-        if self.header.is_paused or (self._is_choosing and self.pool_state):
-            self._held_back = pool_state
-            return
-        is_first = self.pool_state is None
-        self.pool_state, self._read_problem = pool_state, ""
-        self.header.show_state(pool_state)
+        """Take the newest state of the pool, and show it unless another is chosen."""
+        self.rewinder.newest, self._read_problem = pool_state, ""
         self._identity.check_if_due(pool_state.pool)
+        self._catch_up()
+
+    def show_recorded(self, recorded: RecordedSoFar) -> None:
+        had_moments, self.rewinder.recorded = bool(self.rewinder.moments), recorded
+        self.rewinder.load_chosen()
+        if had_moments != bool(recorded.moments):
+            self.refresh_bindings()
+        if self.pool_state and isinstance(self.pane, OverviewPane):
+            self.pane.dashboard.lay_out()
+        self._show_banner()
+
+    def _catch_up(self) -> None:
+        wanted, shown = self.rewinder.pool_state, self.pool_state
+        if self.rewinder.time:
+            self.header.is_paused = False
+            self._time_bar.refresh()
+        if wanted is None or wanted is shown or (shown and self._is_choosing):
+            return
+        if shown is None or wanted.pool is shown.pool:
+            if not self.header.is_paused:
+                self._show(wanted)
+        elif self.is_active:  # A dialog is about the moment at which it was opened.
+            self.diagnosis_cache = DiagnosisCache()
+            self.read_task.cancel()
+            self._comparison.forget()
+            for pane in self.panes:
+                pane.change_moment(wanted)
+            self._show(wanted)
+
+    def on_screen_resume(self) -> None:
+        self._catch_up()
+
+    def _show(self, pool_state: PoolState) -> None:
+        before, self.pool_state = self.pool_state, pool_state
+        self._time_bar.display = pool_state.is_past
+        self.header.show_state(pool_state)
         self.pane.show_state(pool_state)
         self._tell_panes()
         self._show_banner()
-        if is_first:
+        if before is None or before.is_past != pool_state.is_past:
             self.refresh_bindings()
         if self._mounting is None and (pool_state.snapshot.jobs or not pool_state.is_loading):
             self.set_timer(_SECONDS_FOR_FIRST_ROWS, self.mount_other_panes)
@@ -163,18 +203,17 @@ class MainScreen(Screen[None]):
             self._show_banner()
 
     def _problems(self) -> list[Span]:
-        login_problem = self._identity.problem
-        return banner_problems(self.pool_state, self._read_problem, login_problem, self._warnings)
+        warnings = list(filter(None, (*self._warnings, self.rewinder.recorded.problem)))
+        if self.pool_state and self.pool_state.is_past:
+            return banner_problems(self.pool_state, "", "", warnings)
+        return banner_problems(
+            self.pool_state, self._read_problem, self._identity.problem, warnings
+        )
 
     def _show_banner(self) -> None:
         is_retried = self.pool_state is not None and self.pool_state.pool.info.is_live
         width = self.app.size.width - self._banner.gutter.width
         self._banner.show_or_hide(banner_lines(self._problems(), width, is_retried=is_retried))
-
-    def _catch_up(self) -> None:
-        newest, self._held_back = self._held_back, None
-        if newest:
-            self.show_state(newest)
 
     async def offer_commands(self, commands: Sequence[PaletteCommand]) -> None:
         """Open the palette. The refresh pauses, so that the selected job cannot change."""
@@ -268,10 +307,27 @@ class MainScreen(Screen[None]):
                 if then:
                     then()
 
-        if self.pool_state:
+        if self.pool_state and not self._refuses_in_the_past():
             await self.app.push_screen(ConfirmDialog(self.pool_state.pool.info, options), on_close)
 
+    def refuses(self, action: str, owner: object) -> bool:
+        """Whether a key's action needs the present while the past is chosen. If so, say that."""
+        name = action.removeprefix("screen.")
+        is_own = (owner is self or name != action) and name in _NOT_IN_THE_PAST
+        is_the_panes = owner is self.pane and self.pane.needs_live_pool(action)
+        return (is_own or is_the_panes) and self._refuses_in_the_past()
+
+    def _refuses_in_the_past(self) -> bool:
+        moment = self.rewinder.time or (self.pool_state and self.pool_state.pool.info.as_of)
+        if moment:
+            back = f" {key_for('time.now')} returns to now." * self.rewinder.has_present
+            shown = time_of_day(moment, self.rewinder.now)
+            self.pane.warn(f"That does not work in the past: this is the pool as of {shown}.{back}")
+        return bool(moment)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "rewind":
+            return time_keys.is_offered(str(parameters[0]), self.rewinder, self.pane.subject)
         if action == "export":
             return can_export(self.pane)
         if action == "compare":
@@ -332,6 +388,9 @@ class MainScreen(Screen[None]):
 
     async def action_export(self) -> None:
         await export_list(self.pane)
+
+    async def action_rewind(self, move: str) -> None:
+        await time_keys.press(move, self.rewinder, self.pane.subject)
 
     def action_pause(self) -> None:
         self.header.is_paused = not self.header.is_paused

@@ -10,6 +10,7 @@ from condor_tui.tui.panes.daemons.pane import DaemonsPane
 from condor_tui.tui.panes.dag.pane import DagPane
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
 from condor_tui.tui.panes.doctor.pane import DoctorPane
+from condor_tui.tui.panes.events.pane import EventsPane
 from condor_tui.tui.panes.heat_map.pane import HeatPane
 from condor_tui.tui.panes.history.pane import HistoryPane
 from condor_tui.tui.panes.holds.pane import HoldsPane
@@ -69,6 +70,7 @@ PANES = (
     PaneEntry(SettingsPane, "Settings"),
     PaneEntry(LimitsPane, "Limits"),
     PaneEntry(UsagePane, "Usage"),
+    PaneEntry(EventsPane, "Events"),
     PaneEntry(DagPane, "DAG"),
     PaneEntry(HeatPane, "Map", "M", "a heat map of the machines"),
     PaneEntry(

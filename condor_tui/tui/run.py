@@ -39,7 +39,7 @@ def run_app(
     as_of: str | None = None,
 ) -> int:
     """Raises PoolError, with the terminal given back, for a bad theme or a pool that won't open."""
-    app = CondorApp(opening, read_only=read_only, theme=theme, syslog=syslog)
+    app = CondorApp(opening, read_only=read_only, theme=theme, syslog=syslog, as_of=as_of)
     tune_for_console()
 
     async def run() -> None:

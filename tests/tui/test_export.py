@@ -8,7 +8,9 @@ import time
 from condor_tui.columns.dag import NODE_COLUMNS
 from condor_tui.columns.limits import LIMIT_COLUMNS
 from condor_tui.columns.settings import SETTING_COLUMNS
+from condor_tui.columns.usage import USAGE_COLUMNS
 from condor_tui.tui.pane_registry import PANES
+from condor_tui.tui.panes.events.columns import EVENT_COLUMNS
 from scheduler_core.pools import DumpPool
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DOCS
@@ -22,7 +24,13 @@ NO_EXPORT = {"Overview", "Debugger", "Output", "Log", "Map"}
 #: The keys, from the Queue, of the pages that have no key of their own.
 PAGE_KEYS = {"Job or slot": "enter", "Timeline": "t"}
 #: The pages that a queue of one plain job does not lead to.
-PAGE_COLUMNS = {"DAG": NODE_COLUMNS, "Limits": LIMIT_COLUMNS, "Settings": SETTING_COLUMNS}
+PAGE_COLUMNS = {
+    "DAG": NODE_COLUMNS,
+    "Events": EVENT_COLUMNS,
+    "Limits": LIMIT_COLUMNS,
+    "Settings": SETTING_COLUMNS,
+    "Usage": USAGE_COLUMNS,
+}
 
 
 async def test_every_column_of_every_pane_exports_the_fields_that_the_manual_lists():

@@ -110,9 +110,7 @@ async def test_a_paused_screen_stands_still_and_says_so():
         await terminal.sees("14 jobs")
         await terminal.press("Z")
         pool.gone, console = 2, terminal.app.main
-        await terminal.until(
-            lambda: console._held_back and len(console._held_back.snapshot.jobs) == 12, "a reading"
-        )
+        await terminal.until(lambda: len(console.rewinder.newest.snapshot.jobs) == 12, "a reading")
         await terminal.sees("PAUSED", "14 jobs")
         assert console.pool_state.snapshot.machines
         names = [machine.name for machine in console.pool_state.snapshot.machines]
@@ -130,9 +128,7 @@ async def test_a_command_is_for_the_job_that_the_palette_was_opened_on():
         await terminal.press(":")
         await terminal.sees("Commands")
         pool.gone, console = 2, terminal.app.main
-        await terminal.until(
-            lambda: console._held_back and len(console._held_back.snapshot.jobs) == 12, "a reading"
-        )
+        await terminal.until(lambda: len(console.rewinder.newest.snapshot.jobs) == 12, "a reading")
         await terminal.type("copy the ids\r")
         await terminal.sees("12 jobs")
         assert terminal.app.clipboard == first

@@ -11,9 +11,9 @@ from condor_tui.common.styled_text import Line, joined
 from scheduler_core.classad import UNDEFINED
 from scheduler_core.classad.bulk_lookup import values_across
 from scheduler_core.classad.references import ANYTHING
-from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
+from scheduler_core.diagnosis.analysis.slot_needs import SHOWN
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
-from scheduler_core.model.needs import EVERY_SLOT, SLOT_STATES, Needs, named
+from scheduler_core.model.needs import EVERY_SLOT, Needs, named
 from scheduler_core.model.slot import RETIRING_ACTIVITIES, parent_of
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.widening import nothing_more, widening, with_slots_for
@@ -22,11 +22,6 @@ from scheduler_core.support.cancel import cancellable, yielding
 #: A job's id or a slot's name.
 Subject: TypeAlias = JobId | str
 Answer = TypeVar("Answer")
-#: What the panes show of every slot. Anything else is read through `PoolState.answer`.
-SHOWN = (SLOT_STATES | LIVENESS).reading((
-    "Disk", "TotalSlotDisk", "LoadAvg", "TotalLoadAvg", "OpSysAndVer", "OpSys",
-    "Arch", "EC2InstanceAddress", "MyAddress",
-))  # fmt: skip
 
 
 class MachineId(NamedTuple):
@@ -91,6 +86,10 @@ class PoolState:
     def cores(self) -> float:
         return self.resources["Cpus"].total
 
+    @property
+    def is_past(self) -> bool:
+        return self.pool.info.as_of is not None
+
     def answer(
         self, question: Callable[[Snapshot], Answer], likely: Callable[[str], Needs] = nothing_more
     ) -> Answer:
@@ -141,11 +140,16 @@ class PoolState:
         return slot and condition_of(slot)
 
     def whole(self, subject: Subject) -> Job | Slot:
-        """The job or slot with its whole ad. Blocks if that is fetched. Raises PoolError."""
+        """The job or slot with its whole ad. Blocks if that is fetched. Raises PoolError.
+
+        A recorded ad may be projected all the same.
+        """
         if isinstance(subject, JobId):
             return self.whole_job(subject)
         snapshot = self._widened or self.snapshot
-        if not slot_named(subject, snapshot).ad.has_fetched(ANYTHING):
+        if self.is_past and subject not in snapshot.slot_by_name:
+            raise BadRequest(f"slot {subject} is not in the pool at this moment")
+        if not (self.is_past or slot_named(subject, snapshot).ad.has_fetched(ANYTHING)):
             needs = Needs().reading_whole(named([subject]))
             snapshot = self._widened = with_slots_for(self.pool, snapshot, needs)
         return slot_named(subject, snapshot)
@@ -162,7 +166,8 @@ class PoolState:
         for feed in listing.failures:
             if feed.schedd == job_id.schedd:
                 raise Unreachable(f"job {job_id} cannot be read: {feed.problem}")
-        raise BadRequest(f"job {job_id} has left the queue")
+        how = "is not in the queue at this moment" if self.is_past else "has left the queue"
+        raise BadRequest(f"job {job_id} {how}")
 
 
 def _fit_to_show(snapshot: Snapshot, checked: Mapping[str, Slot]) -> Snapshot:

@@ -1,68 +1,58 @@
-"""The pool's totals since the console opened, for the header's sparklines and for charts."""
+"""A recording's moments, as the sparklines, the charts and the time bar need them."""
 
+import time
 from bisect import bisect_right
-from typing import NamedTuple
+from collections.abc import Sequence
+from operator import attrgetter
 
 from condor_tui.tui.data.pool_state import PoolState
 from scheduler_core.model import JobStatus
+from scheduler_core.recording.moment import Figures, Moment
 
-SECONDS_KEPT = 12 * 3600
-_SECONDS_PER_SAMPLE = 5
-# A large pool is read less often than it is sampled. A longer silence is a gap.
-_SECONDS_A_SAMPLE_HOLDS = 15
-
-
-class Figures(NamedTuple):
-    idle: int
-    running: int
-    held: int
-    #: What is in use, with memory in MB.
-    cores: float = 0
-    memory: float = 0
-    gpus: float = 0
-
-    @classmethod
-    def of(cls, pool_state: PoolState) -> "Figures":
-        counts = pool_state.job_counts
-        running = sum(count for status, count in counts.items() if status.is_on_a_slot)
-        in_use = (pool_state.resources[name].in_use for name in ("Cpus", "Memory", "GPUs"))
-        return cls(counts[JobStatus.IDLE], running, counts[JobStatus.HELD], *in_use)
+#: A recording's moments, oldest first.
+Moments = Sequence[Moment]
 
 
-class Trends:
-    def __init__(self) -> None:
-        self._times: list[float] = []
-        self._values: dict[str, list[float]] = {name: [] for name in Figures.__annotations__}
+def figures_of(pool_state: PoolState) -> Figures:
+    """As `Figures.of`, but from totals that are already counted."""
+    counts = pool_state.job_counts
+    running = sum(count for status, count in counts.items() if status.is_on_a_slot)
+    in_use = (pool_state.resources[name].in_use for name in ("Cpus", "Memory", "GPUs"))
+    return Figures(counts[JobStatus.IDLE], running, counts[JobStatus.HELD], *in_use)
 
-    def add(self, figures: Figures, clock: float) -> None:
-        """Record the figures. They replace any from the same five seconds."""
-        time = clock - clock % _SECONDS_PER_SAMPLE
-        is_same_sample = self._times[-1:] == [time]
-        expired = bisect_right(self._times, time - SECONDS_KEPT)
-        for series, new in zip(
-            (self._times, *self._values.values()), (time, *figures), strict=True
-        ):
-            series[len(series) - is_same_sample :] = [new]
-            del series[:expired]
 
-    def seconds_covered(self, clock: float) -> float:
-        return clock - self._times[0] if self._times else 0
+def count_until(moments: Moments, time: float) -> int:
+    """How many moments are at this time or before it."""
+    return bisect_right(moments, time, key=attrgetter("time"))
 
-    def latest(self, figure: str, seconds: float) -> list[float]:
-        """The samples of the last so many seconds."""
-        start = bisect_right(self._times, self._times[-1] - seconds) if self._times else 0
-        return self._values[figure][start:]
 
-    def peaks(self, figure: str, clock: float, seconds: float, count: int) -> list[float | None]:
-        """The highest value in each of `count` equal steps up to now; None where none was read."""
-        step, times, values = seconds / count, self._times, self._values[figure]
-        now = clock - clock % _SECONDS_PER_SAMPLE
+def between(moments: Moments, start: float, end: float) -> Moments:
+    """The moments after `start`, up to and with `end`."""
+    return moments[count_until(moments, start) : count_until(moments, end)]
 
-        def peak(end: float) -> float | None:
-            first, last = bisect_right(times, end - step), bisect_right(times, end)
-            if first < last:
-                return max(values[first:last])
-            is_held = last and end - times[last - 1] <= _SECONDS_A_SAMPLE_HOLDS
-            return values[last - 1] if is_held else None
 
-        return [peak(now - back * step) for back in reversed(range(count))]
+def in_columns(moments: Moments, start: float, end: float, count: int) -> list[Moments]:
+    """For each of `count` equal steps, its moments or else the one that still held, if any."""
+    step = (end - start) / count
+
+    def column(left: float, right: float) -> Moments:
+        first, last = count_until(moments, left), count_until(moments, right)
+        if first < last or not last:
+            return moments[first:last]
+        is_followed = last < len(moments) and not moments[last].is_after_gap
+        return (
+            moments[last - 1 : last] if is_followed or left < moments[last - 1].holds_until else ()
+        )
+
+    return [column(start + at * step, start + (at + 1) * step) for at in range(count)]
+
+
+def column_of(time: float, start: float, end: float, count: int) -> int:
+    """The place of a time among the steps of `in_columns`."""
+    return max(0, min(count - 1, int(-((start - time) * count // (end - start))) - 1))
+
+
+def time_of_day(seconds: float, now: float, form: str = "%H:%M:%S") -> str:
+    """With its date, unless it is the last such time."""
+    is_plain = -60 < now - seconds < 23 * 3600
+    return time.strftime(form if is_plain else f"%b %d {form}", time.localtime(seconds))

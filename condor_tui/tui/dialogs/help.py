@@ -11,7 +11,7 @@ from condor_tui.tui.widgets.key_bar import MOVING, by_action, names_of
 from condor_tui.tui.widgets.plain_text import width_of
 
 #: The sections in order, by the first part of a binding's id. Other keys are the pane's own.
-_SECTIONS = {"list": "Lists", "app": "Everywhere", "pane": "Panes"}
+_SECTIONS = {"list": "Lists", "time": "The past", "app": "Everywhere", "pane": "Panes"}
 _GAP = 3
 _FRAME_WIDTH = 10
 

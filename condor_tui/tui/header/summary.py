@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from condor_tui.common.styled_text import Line, Span, bar, joined
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, feed_problem
-from condor_tui.tui.data.trends import Figures, Trends
+from condor_tui.tui.data.trends import Moments, between, figures_of, time_of_day
 from scheduler_core.model import units
 from scheduler_core.model.snapshot import STALE_SECONDS
 from scheduler_core.pools import PoolInfo
@@ -21,9 +21,10 @@ _STATUS_STYLES = (("idle", "○", "strong"), ("running", "●", "good"), ("held"
 _MOST_BANNER_LINES = 3
 
 
-def sparkline(trends: Trends, figure: str, width: int) -> str:
-    """The figure over the last ten minutes; empty while there is no trend to show."""
-    values = trends.latest(figure, _SECONDS_OF_SPARKLINE)
+def sparkline(moments: Moments, figure: str, end: float, width: int) -> str:
+    """The figure over the ten minutes up to `end`; empty while there is no trend to show."""
+    recent = between(moments, end - _SECONDS_OF_SPARKLINE, end)
+    values = [getattr(each.figures, figure) for each in recent if not each.has_silent_feed]
     if len(values) > width > 1:
         values = [values[i * (len(values) - 1) // (width - 1)] for i in range(width)]
     if min(len(values), width) < 3 or min(values) == max(values):
@@ -40,6 +41,10 @@ def is_stale(pool_state: PoolState, clock: float) -> bool:
     return is_old or bool(pool_state.snapshot.failures)
 
 
+def _roughly(seconds: float) -> str:
+    return " ".join(units.duration(seconds).split()[:2])
+
+
 def age(pool_state: PoolState, clock: float, *, is_paused: bool = False) -> Span:
     """The age of the oldest data shown."""
     snapshot = pool_state.snapshot
@@ -47,7 +52,7 @@ def age(pool_state: PoolState, clock: float, *, is_paused: bool = False) -> Span
     if not times:
         return ("no data yet", "warning")
     seconds = max(0, clock - min(times))
-    rough = " ".join(units.duration(seconds).split()[:2])
+    rough = _roughly(seconds)
     if is_paused:
         return (f"‖ PAUSED {rough}", "warning")
     if is_stale(pool_state, clock):
@@ -55,21 +60,27 @@ def age(pool_state: PoolState, clock: float, *, is_paused: bool = False) -> Span
     return ("just now" if seconds < _FRESH_SECONDS else f"{rough} ago", "muted")
 
 
+def as_of(moment: float, now: float) -> Span:
+    rough = _roughly(max(0, now - moment))
+    return f" as of {time_of_day(moment, now)}, {rough} ago ", "alarm"
+
+
 def identity(info: PoolInfo, freshness: Span, user: str = "", *, is_brief: bool) -> list[Span]:
-    name, kind = info.name, info.kind
+    # The time says that this is a recording, and on a narrow screen the totals need the room.
+    name, kind = info.name, "" if is_brief and info.as_of else info.kind
     if is_brief:
         name, kind = name.rstrip("/").rpartition("/")[2], kind.removesuffix(" HTCondor")
         user = user.partition("@")[0]
         if len(name) > _LONGEST_BRIEF_NAME:
             name = name[: _LONGEST_BRIEF_NAME - 1] + "…"
     locked = [("read-only", "warning")] if info.is_read_only and info.is_live else []
-    who = [("as ", "muted"), (user, "")] if user else []
+    who = [("as ", "muted"), (user, "")] if user and info.is_live else []
     return joined([[(name, "key")], [(kind, "muted")], who, locked, [freshness]])
 
 
-def totals(pool_state: PoolState, trends: Trends) -> Iterator[Line]:
+def totals(pool_state: PoolState, moments: Moments) -> Iterator[Line]:
     """The forms of the totals, from the fullest to the shortest."""
-    figures = Figures.of(pool_state)
+    figures = figures_of(pool_state)
     if not (pool_state.is_complete or pool_state.snapshot.jobs):
         return  # Zeros would say that the queue is empty.
 
@@ -77,7 +88,7 @@ def totals(pool_state: PoolState, trends: Trends) -> Iterator[Line]:
         parts = []
         for name, sign, role in _STATUS_STYLES:
             count = getattr(figures, name)
-            trend = sparkline(trends, name, trend_width)
+            trend = sparkline(moments, name, pool_state.snapshot.now, trend_width)
             label = (f"{sign if by_sign else name} ", "muted")
             number = (f"{count:,}", role if count else "muted")
             parts.append([label, number, (f" {trend}" if trend else "", "accent")])
@@ -106,7 +117,8 @@ def banner_problems(
     pool_state: PoolState | None, read_problem: str, login_problem: str, warnings: Sequence[str]
 ) -> list[Span]:
     snapshot = pool_state and pool_state.snapshot
-    failures = [feed_problem(feed, time.time()) for feed in snapshot.failures] if snapshot else []
+    clock = snapshot.now if snapshot and pool_state and pool_state.is_past else time.time()
+    failures = [feed_problem(feed, clock) for feed in snapshot.failures] if snapshot else []
     # A schedd that refuses to be read has said the same in its feed.
     if not any(login_problem.partition(": ")[2] in each for each in failures):
         failures.append(login_problem)

@@ -12,8 +12,8 @@ from textual.widget import Widget
 from condor_tui.common.styled_text import Line, Span, bar, joined, spans
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.trends import Figures, Trends
 from condor_tui.tui.header import summary
+from condor_tui.tui.runtime.rewinder import Rewinder
 from condor_tui.tui.widgets.plain_text import content, spread, width_of
 from scheduler_core.model import units
 from scheduler_core.pools import PoolInfo
@@ -26,15 +26,15 @@ class PoolHeader(Widget):
     #: The name that the pool knows us by.
     user = reactive("")
 
-    def __init__(self) -> None:
+    def __init__(self, rewinder: Rewinder) -> None:
         super().__init__()
+        self._rewinder = rewinder
         self.is_production = False
         self._info: PoolInfo | None = None
         self._pool_state: PoolState | None = None
         self._problem_count: int | None = None
         self._alarm = ""
         self._waiting_since: float | None = None
-        self.trends = Trends()
         self._progress: Line = ""
         self._shown: Line = ""
 
@@ -55,8 +55,6 @@ class PoolHeader(Widget):
 
     def show_state(self, pool_state: PoolState) -> None:
         self._info, self._pool_state = pool_state.pool.info, pool_state
-        if pool_state.is_complete and not pool_state.snapshot.failures:
-            self.trends.add(Figures.of(pool_state), time.monotonic())
         self._update()
 
     def show_problem_count(self, count: int | None, alarm: str) -> None:
@@ -81,11 +79,13 @@ class PoolHeader(Widget):
             name = summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
             return joined([name, self._progress], "  ")
         age = summary.age(self._pool_state, time.time(), is_paused=self.is_paused)
+        if moment := self._pool_state.pool.info.as_of:
+            age = summary.as_of(moment, self._rewinder.now)
         # The doctor's last round may be from before the data went stale.
         is_stale = not self.is_paused and summary.is_stale(self._pool_state, time.time())
         is_unproven_healthy = self._problem_count == 0 and is_stale
         problems = "" if is_unproven_healthy else summary.problems(self._problem_count, self._alarm)
-        forms = [*summary.totals(self._pool_state, self.trends), ""]
+        forms = [*summary.totals(self._pool_state, self._rewinder.moments), ""]
         for totals, is_brief in product(forms, (False, True)):
             left = summary.identity(self._info, age, self.user, is_brief=is_brief)
             right = joined([totals, problems], "  ")

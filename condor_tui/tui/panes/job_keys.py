@@ -10,7 +10,7 @@ from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import slot_of
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.dialogs.dialog import Prompt
-from condor_tui.tui.panes.pane import Pane, SharedKey, shared_key
+from condor_tui.tui.panes.pane import Pane, SharedKey, live_key, shared_key
 from scheduler_core.model import JobAction, JobId, JobRef, JobStatus
 from scheduler_core.model.actions import (
     Continue,
@@ -58,7 +58,7 @@ async def _ask_then_propose(pane: Pane, prompt: Prompt[Any]) -> None:
         await prompt.open(lambda action: pane.propose(_option(pane, ids, lambda _: action)))
 
 
-@shared_key(
+@live_key(
     "l", "logs: follow its output, error or event log", "job.logs", bar="logs", when=_has_logs
 )
 async def logs(pane: Pane) -> None:
@@ -91,7 +91,7 @@ async def dag(pane: Pane) -> None:
 
 
 def _key_with_reason(keys: str, kind: type[Hold | Release | Remove], id: str) -> SharedKey:
-    @shared_key(keys, kind.name, id, bar=kind.name, when=partial(_can, kind))
+    @live_key(keys, kind.name, id, bar=kind.name, when=partial(_can, kind))
     async def propose(pane: Pane) -> None:
         if ids := pane.chosen_jobs():
             await pane.propose(_option(pane, ids, kind))
@@ -104,7 +104,7 @@ release = _key_with_reason("r", Release, "job.release")
 remove = _key_with_reason("x,delete", Remove, "job.remove")
 
 
-@shared_key(
+@live_key(
     "v", "vacate: stop the run, and queue the job again", "job.vacate", when=partial(_can, Vacate)
 )
 async def vacate(pane: Pane) -> None:
@@ -114,7 +114,7 @@ async def vacate(pane: Pane) -> None:
         await pane.propose(gentle, fast)
 
 
-@shared_key("u", "suspend, or continue", "job.suspend", when=partial(_can, Suspend))
+@live_key("u", "suspend, or continue", "job.suspend", when=partial(_can, Suspend))
 async def suspend(pane: Pane) -> None:
     if (ids := pane.chosen_jobs()) and pane.pool_state:
         jobs = map(pane.pool_state.snapshot.job_by_id.get, ids)
@@ -126,14 +126,14 @@ async def suspend(pane: Pane) -> None:
         await pane.propose(*(reversed(options) if is_any_suspended else options))
 
 
-@shared_key("e", "edit an attribute", "job.edit", when=partial(_can, Edit))
+@live_key("e", "edit an attribute", "job.edit", when=partial(_can, Edit))
 async def edit(pane: Pane) -> None:
     hint = "NAME = EXPRESSION, such as RequestMemory = 4096. A preview follows."
     prompt = Prompt("Edit", hint, lambda text: Edit(*read_assignment(text)), pane.edit_to_offer())
     await _ask_then_propose(pane, prompt)
 
 
-@shared_key("p", "set the priority", "job.priority", when=partial(_can, SetPriority))
+@live_key("p", "set the priority", "job.priority", when=partial(_can, SetPriority))
 async def priority(pane: Pane) -> None:
     def read(text: str) -> SetPriority:
         try:
@@ -160,7 +160,7 @@ def _can_ssh(pane: Pane) -> bool:
     return pane.can(SshToJob.ability) and pane.is_about_jobs and _is_not_a_slot(pane)
 
 
-@shared_key("S", "open a shell beside the running job", "job.shell", when=_can_ssh)
+@live_key("S", "open a shell beside the running job", "job.shell", when=_can_ssh)
 async def shell(pane: Pane) -> None:
     if pane.pool_state and isinstance(job := pane.subject, JobId):
         pool = pane.pool_state.pool

@@ -13,6 +13,7 @@ from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import ClassAd
 from scheduler_core.job_log.tail import is_over, job_throttle, latest
 from scheduler_core.model import Job, JobId
+from scheduler_core.operations.lookup import queued_or_finished
 from scheduler_core.support.throttle import Throttle
 
 Content = TypeVar("Content")
@@ -25,6 +26,10 @@ def _current(pool_state: PoolState, job_id: JobId, known: Job | None) -> Job:
     listed = pool_state.snapshot.job_by_id.get(job_id)
     if listed and listed.is_whole:
         return listed
+    if pool_state.is_past:  # The job may be yet to come.
+        if found := queued_or_finished(pool_state.pool, job_id).jobs:
+            return found[0]
+        return pool_state.whole_job(job_id)
     if known is None:
         return latest(pool_state.pool, listed or Job(job_id, ClassAd(), is_whole=False))
     if listed is None:
@@ -65,7 +70,7 @@ class JobPage(Pane, Generic[Content]):
 
     @property
     def is_following(self) -> bool:
-        return self.is_at_end or not self.PAUSES_WHEN_SCROLLED_BACK
+        return self.is_at_end or self.content is None or not self.PAUSES_WHEN_SCROLLED_BACK
 
     def new_view(self) -> FilterableTable:
         return FilterableTable(self.prepare, self.show_table, hint=self.FILTER_HINT)
@@ -104,6 +109,12 @@ class JobPage(Pane, Generic[Content]):
         self.view.rebuild()
         self.follow_subject()
 
+    def forget_answers(self) -> None:
+        self._job, self._read, self.content, self.problem = None, None, None, ""
+        if self.is_at_end and self.table.row:
+            self.table.awaited = None
+        self.follow_subject()
+
     def read_again(self) -> None:
         """Start afresh on the page that is shown, without waiting for the next snapshot."""
         self.restart()
@@ -140,7 +151,7 @@ class JobPage(Pane, Generic[Content]):
 
     def show_table(self, table_data: TableData) -> None:
         """Keep a cursor that was on the last row there."""
-        stays_at_end = self.is_at_end and self.view.wanted_row is None
+        stays_at_end = self.is_at_end and self.view.wanted_row is None and not self.table.awaited
         self.view.show(table_data)
         if stays_at_end:
             self.table.action_last()

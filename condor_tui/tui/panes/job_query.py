@@ -19,12 +19,18 @@ class JobQuery(RepeatedQuery):
         # A schedd spends at most about a tenth of its time on a filter that is left standing.
         super().__init__(view, Throttle(10, shortest=_LEAST_SECONDS_BETWEEN_QUERIES))
         self.answered_at = math.inf
+        #: Whether the filter's jobs are those of another moment, so that no table can be made.
+        self.is_unanswered = False
         self._view = view
         self._pool: Pool | None = None
         self._typed = Filter()
 
+    def forget_answers(self) -> None:
+        self._pool, self.answered_at = None, math.inf
+        self.is_unanswered = self._typed.constraint is not None
+
     def repeat_if_due(self, pool: Pool) -> None:
-        # A constraint that was typed while the pool was opening has not been asked yet.
+        # A constraint that was typed before this pool was shown has not been asked of it yet.
         is_first, self._pool = self._pool is None, pool
         if is_first or (pool.info.is_live and self.is_due):
             self._ask(self._typed, supersede=False)
@@ -33,7 +39,7 @@ class JobQuery(RepeatedQuery):
         self._typed = wanted
         self.cancel(due_in=math.inf)
         if wanted.constraint is None:
-            self.answered_at = math.inf
+            self.answered_at, self.is_unanswered = math.inf, False
         else:
             self._view.note_on_filter("asking the pool…")
             self._view.set_timer(_SECONDS_OF_QUIET_TYPING, lambda: self._ask(wanted))
@@ -50,7 +56,7 @@ class JobQuery(RepeatedQuery):
 
         def use(answer: tuple[Filter, list[str]]) -> None:
             view.filter, silent = answer
-            self.answered_at = time.time()
+            self.answered_at, self.is_unanswered = time.time(), False
             view.note_filter_kind()
             if silent:
                 view.show_problem(f"no answer from {', '.join(silent)}")

@@ -66,7 +66,7 @@ class ListPane(Pane):
         #: When the pool answered the pane's own query, if the rows rest on one.
         self.answered_at = math.inf
         self._columns = OwnColumns(self, navigator.session, title.lower(), self.column_ads)
-        self._parse_task = LatestTask(self)
+        self._parse_task = LatestTask(self, reads_pool=False)
         #: The `row_sources` from which the table, and the user's columns, were last made.
         self._listed: Sequence[object] = ()
         self._evaluated: Sequence[object] = ()
@@ -122,6 +122,12 @@ class ListPane(Pane):
         had_failed = self.pool_state.snapshot.failures if self.pool_state else ()
         return len(pool_state.snapshot.failures) < len(had_failed)
 
+    def forget_answers(self) -> None:
+        self.answered_at, self._health, self._evaluated = math.inf, None, ()
+        self._columns.forget_answers()
+        if self.job_query:
+            self.job_query.forget_answers()
+
     def show_state(self, pool_state: PoolState) -> None:
         if self.job_query and self.is_recovery(pool_state):
             self.job_query.is_outdated = True
@@ -150,7 +156,7 @@ class ListPane(Pane):
             self._columns.evaluate(pool_state, self.view.refresh_rows)
 
     def _table_work(self, request: TableRequest) -> TableWork | None:
-        if self.pool_state is None:
+        if self.pool_state is None or (self.job_query and self.job_query.is_unanswered):
             return None
         order = self.FIRST_ORDER if self._columns.is_own(request.order.title) else request.order
         work = self.prepare(self.pool_state, request._replace(order=order))
@@ -168,7 +174,7 @@ class ListPane(Pane):
             self.warn(f"In the settings, {problem}")
         if not (table_data.rows or self.view.filter or pool_state.is_complete):
             table_data.empty, table_data.caption = _why_unread(pool_state), ""
-        if self.job_query and self.table.marks:
+        if self.job_query and self.table.marks and pool_state.pool.info.is_live:
             self._unmark_unlisted(pool_state)
         super().show_table(table_data)
         # New rows need a pass of their own, since no new snapshot may come: a dump has only one.

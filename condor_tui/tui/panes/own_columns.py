@@ -93,6 +93,9 @@ class OwnColumns(RepeatedQuery):
         """Infinite during a pass, and with nothing to evaluate."""
         return self.throttle.seconds_left if self.expressions() else math.inf
 
+    def forget_answers(self) -> None:
+        self._values = {}
+
     def evaluate(self, pool_state: PoolState, then: Callable[[], None]) -> None:
         def use(values: Values) -> None:
             self._values = values
@@ -108,6 +111,7 @@ class OwnColumns(RepeatedQuery):
 
         def values(snapshot: Snapshot) -> Values:
             ads = ads_of(replace(pool_state, snapshot=snapshot), wanted)
-            return user_columns.values_of(wanted, ads, snapshot.context)
+            is_past = pool_state.is_past
+            return user_columns.values_of(wanted, ads, snapshot.context, is_recorded=is_past)
 
         return pool_state.answer(values, lambda _: Needs().reading(map(str, wanted)))

@@ -21,8 +21,8 @@ from condor_tui.tui.data.examination import Examination
 from condor_tui.tui.data.pool_state import PoolState, Subject, slot_named
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
-from condor_tui.tui.header.widget import PoolHeader
-from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.runtime.rewinder import Rewinder
+from condor_tui.tui.runtime.tasks import LatestTask, cancel_reads
 from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import PlainText
@@ -35,7 +35,7 @@ class Navigator(Protocol):
     """What a pane may ask of the screen around it."""
 
     session: SessionSettings
-    header: PoolHeader
+    rewinder: Rewinder
     diagnosis_cache: DiagnosisCache
     #: Reads for the keys that work everywhere, so that a pane's own keys do not cancel them.
     read_task: LatestTask
@@ -71,14 +71,27 @@ class SharedKey(Binding):
 
     run: Callable[["Pane"], Awaitable[None]]
     is_offered: Callable[["Pane"], bool]
+    needs_live_pool: bool
 
 
 def shared_key(
-    keys: str, help: str, id: str, *, bar: str = "", when: Callable[["Pane"], bool] = lambda _: True
+    keys: str,
+    help: str,
+    id: str,
+    *,
+    bar: str = "",
+    when: Callable[["Pane"], bool] = lambda _: True,
+    needs_live_pool: bool = False,
 ) -> Callable[[Callable[["Pane"], Awaitable[None]]], SharedKey]:
     """Make the decorated function a key, which is offered only `when` that is true of the pane."""
     binding = key(keys, f"shared({id!r})", help, id, bar=bar)
-    return lambda run: SharedKey(**vars(binding), run=run, is_offered=when)
+    return lambda run: SharedKey(
+        **vars(binding), run=run, is_offered=when, needs_live_pool=needs_live_pool
+    )
+
+
+#: For a key that cannot work in the past, such as one that changes the pool.
+live_key = partial(shared_key, needs_live_pool=True)
 
 
 class Pane(Vertical):
@@ -117,6 +130,10 @@ class Pane(Vertical):
     @property
     def now(self) -> float:
         return self.pool_state.snapshot.now if self.pool_state else 0
+
+    @property
+    def is_past(self) -> bool:
+        return self.pool_state is not None and self.pool_state.is_past
 
     @property
     def caption(self) -> Line:
@@ -158,7 +175,8 @@ class Pane(Vertical):
         assert pool_state
         if isinstance(subject, str):  # A cursor that rests on a slot need not fetch its whole ad.
             read = partial(slot_named, subject, pool_state.snapshot)
-        return lambda: self.navigator.diagnosis_cache.explain(pool_state, read())
+        cache = self.navigator.diagnosis_cache
+        return lambda: cache.explain(pool_state, read())
 
     def table_to_export(self, shown: TableData) -> Callable[[], TableData]:
         """The work, to run off the loop, that completes the shown table for an export."""
@@ -174,6 +192,20 @@ class Pane(Vertical):
 
     def notice_change(self) -> None:
         """Called when any action has been carried out, whether or not the pane is shown."""
+
+    def change_moment(self, pool_state: PoolState) -> None:
+        """Called before a state of another moment is shown, whether or not the pane is."""
+        if self.pool_state:
+            self.pool_state = pool_state
+            cancel_reads({self, *self.walk_children()})
+            if self.view:
+                self.view.forget_answers(is_shown=self.display)
+            if self.why:
+                self.why.forget_answers()
+            self.forget_answers()
+
+    def forget_answers(self) -> None:
+        """Drop all that the pane itself has kept of the pool, and nothing that the user chose."""
 
     def notice_state(self, pool_state: PoolState) -> None:
         """Called with each new state of the pool, whether or not the pane is shown."""
@@ -223,6 +255,12 @@ class Pane(Vertical):
 
     def can(self, ability: Ability) -> bool:
         return self.pool_state is not None and ability in self.pool_state.pool.info.abilities
+
+    def needs_live_pool(self, action: str) -> bool:
+        """Whether a key's action, as its binding spells it, cannot work in the past."""
+        if ability := self.NEEDS.get(action.partition("(")[0]):
+            return ability.changes_pool
+        return any(it.needs_live_pool for it in self._shared_keys.values() if it.action == action)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "shared":

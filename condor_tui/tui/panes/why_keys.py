@@ -7,7 +7,7 @@ from condor_tui.tui.actions.fix_preview import preview_fix, preview_fix_everywhe
 from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.dialogs.dialog import TextDialog
-from condor_tui.tui.panes.pane import Pane, shared_key
+from condor_tui.tui.panes.pane import Pane, live_key, shared_key
 from scheduler_core.model import Ability, Job, JobId
 from scheduler_core.model.units import pluralize
 
@@ -36,7 +36,7 @@ def _can_fix(pane: Pane) -> bool:
     return pane.can(Ability.EDIT) and isinstance(pane.subject, JobId)
 
 
-@shared_key("f", "preview the fix, for the job or its group", "why.fix", when=_can_fix)
+@live_key("f", "preview the fix, for the job or its group", "why.fix", when=_can_fix)
 async def fix(pane: Pane) -> None:
     await propose_fix(pane)
 

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from textual.message_pump import MessagePump
 
-from condor_tui.tui.data.pool_state import SHOWN, PoolState
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.runtime.key_priority import KeyPriorityDriver
+from condor_tui.tui.runtime.recording_watcher import RecordingWatcher
 from condor_tui.tui.runtime.tasks import LatestTask
+from scheduler_core.diagnosis.analysis.slot_needs import SHOWN
 from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo, Refused
 from scheduler_core.pools.wrapper import layers
 from scheduler_core.support.poller import Poller
@@ -35,12 +37,14 @@ class ReaderCallbacks(NamedTuple):
     read: Callable[[PoolState], object]
     read_failed: Callable[[str], object]
     internal_error: Callable[[Exception], object]
+    #: Begins to follow the pool's recording. A PoolError counts as one of opening the pool.
+    watch: Callable[[Pool], RecordingWatcher | None] = lambda _: None
     #: Gives the `EXTRA_PARTS` of the pane that is shown.
     extra_parts: Callable[[], Collection[str]] = tuple
 
 
 class PoolReader:
-    """Opens a pool, keeps reading it, and closes it."""
+    """Opens a pool, keeps reading and recording it, and closes it."""
 
     def __init__(
         self, open_pool: Callable[[], Pool], tell: ReaderCallbacks, *, finish_opening: bool
@@ -49,6 +53,7 @@ class PoolReader:
         self._opening_timeout = _SECONDS_FOR_OPENING_TO_END * finish_opening
         self._open_pool, self._tell = open_pool, tell
         self._pool: Pool | None = None
+        self._watcher: RecordingWatcher | None = None
         self._state: PoolState | None = None
         self._is_closed = False
         self._progress, self._while_resting = Throttle(0), Throttle(0)
@@ -64,6 +69,8 @@ class PoolReader:
         self._poller.stop()
         wait([self._opening], self._opening_timeout)
         pool, self._pool = self._pool, None
+        if self._watcher:
+            self._watcher.close()
         if pool:
             pool.close()
 
@@ -73,6 +80,8 @@ class PoolReader:
             if not self._is_resting or self._while_resting.is_due:
                 self._while_resting.due_in(_SECONDS_WHILE_RESTING)
                 self._read(pool)
+            if self._watcher and not self._is_loading:  # The first rows come first.
+                self._watcher.begin_recording()
             return _SECONDS_WHILE_LOADING if self._is_loading else _SECONDS_BETWEEN_READS
         if not self._is_closed:
             self._open()
@@ -93,6 +102,7 @@ class PoolReader:
     def _open(self) -> None:
         try:
             pool = self._pool = self._open_pool()
+            self._watcher = self._tell.watch(pool)
         except Exception as error:
             self._give_up(error)
             return

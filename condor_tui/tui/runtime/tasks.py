@@ -7,24 +7,30 @@ import math
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary, ref
 
 from textual.message import Message
 from textual.message_pump import MessagePump
 
 from condor_tui.tui.runtime.key_priority import Superseded, running_task
+from condor_tui.tui.runtime.terminal_app import TerminalApp
+from scheduler_core.classad.ad import NotFetched
 from scheduler_core.model.needs import EVERY_SLOT, Needs
 from scheduler_core.pools import PoolError
+from scheduler_core.pools.widening import not_recorded
 from scheduler_core.support.cancel import checkpoint
 from scheduler_core.support.throttle import Throttle
 
 Answer = TypeVar("Answer")
 
 _SECONDS_OF_QUIET_TYPING = 0.25
+#: The owner of each task and query that reads a pool.
+_owners: WeakKeyDictionary["LatestTask | RepeatedQuery", ref[MessagePump]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -46,8 +52,12 @@ class _Task:
 class LatestTask:
     """Runs one task at a time, keeps only the newest waiting, and answers on the owner's loop."""
 
-    def __init__(self, owner: MessagePump, *, is_unasked: bool = False) -> None:
+    def __init__(
+        self, owner: MessagePump, *, is_unasked: bool = False, reads_pool: bool = True
+    ) -> None:
         """Work that `is_unasked` pauses for keys, and for work that the user waits for."""
+        if reads_pool:
+            _owners[self] = ref(owner)
         self._owner, self._is_unasked = owner, is_unasked
         self._lock = threading.Lock()
         self._waiting: _Task | None = None
@@ -105,11 +115,17 @@ class LatestTask:
         except Superseded:
             pass
         except Exception as error:
-            is_expected = isinstance(error, PoolError | ValueError)
-            if task.on_error:
-                answer(task.on_error, str(error) if is_expected else f"internal error: {error!r}")
-            if not (task.on_error and is_expected):
-                answer(self._owner.post_message, Failed(error))
+            answer(partial(self._report, task), error)
+
+    def _report(self, task: _Task, error: Exception) -> None:
+        app = self._owner.app
+        if isinstance(error, NotFetched) and isinstance(app, TerminalApp) and app.shows_recording:
+            error = not_recorded(error)
+        is_expected = isinstance(error, PoolError | ValueError)
+        if task.on_error:
+            task.on_error(str(error) if is_expected else f"internal error: {error!r}")
+        if not (task.on_error and is_expected):
+            self._owner.post_message(Failed(error))
 
 
 class RepeatedQuery:
@@ -120,6 +136,7 @@ class RepeatedQuery:
         #: Set this to skip the rest. A query that is under way is then followed by another.
         self.is_outdated = False
         self._task = LatestTask(owner, is_unasked=is_unasked)
+        _owners[self] = ref(owner)
 
     @property
     def is_due(self) -> bool:
@@ -150,6 +167,13 @@ class RepeatedQuery:
         self.is_outdated = False
         self._task.cancel()
         self.throttle.due_in(due_in)
+
+
+def cancel_reads(owners: Container[object]) -> None:
+    """Drop the answers that are on their way to these owners, and make their queries due."""
+    for work, owner in list(_owners.items()):
+        if owner() in owners:
+            work.cancel()
 
 
 def announcing_fetch(

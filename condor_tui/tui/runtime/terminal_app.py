@@ -21,6 +21,11 @@ class TerminalApp(App[None]):
         self._shown = ShownCells()
         super().__init__(driver_class=KeyPriorityDriver)
 
+    @property
+    def shows_recording(self) -> bool:
+        """If so, an attribute that was not fetched is missing for good, and no fault of ours."""
+        return False
+
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
             # Textual would let a key overtake the answer of a dialog that has just closed.

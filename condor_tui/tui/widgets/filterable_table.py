@@ -23,6 +23,9 @@ from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Job, Slot
 
+# Rows that are replaced sooner than this are left, so that the table does not flash at each step.
+_SECONDS_BEFORE_BLANKING = 0.3
+
 
 class FilterableTable(Vertical):
     BINDINGS = key_list(
@@ -58,6 +61,7 @@ class FilterableTable(Vertical):
         self._prepare, self._show, self._has_groups = prepare, show, folds is not None
         self._filter_typed = filter_typed or self._filter_by_words
         self._build_task = LatestTask(self)
+        self._is_of_another_moment = False
         self._filter_note = PlainText(classes="note")
         sign = PlainText([("/", "key")], classes="sign")
         self._filter_bar = Horizontal(sign, self.editor, self._filter_note, classes="filter")
@@ -81,13 +85,30 @@ class FilterableTable(Vertical):
 
     def show(self, table_data: TableData) -> None:
         self.table.show(table_data, go_to=self.wanted_row)
-        self.wanted_row = None
+        self.wanted_row, self._is_of_another_moment = None, False
         self.refresh_bindings()
+
+    def forget_answers(self, *, is_shown: bool) -> None:
+        """Take the rows away, unless new ones are about to come."""
+        outdated = self.table.table_data
+
+        def blank() -> None:
+            if self.table.table_data is outdated:
+                self._show(TableData(empty="Reading…"))
+                self._is_of_another_moment = True
+
+        self._is_of_another_moment = True
+        self.note_filter_kind()
+        self.table.keep_place()
+        if is_shown:
+            self.set_timer(_SECONDS_BEFORE_BLANKING, blank)
+        elif outdated.rows:
+            self.table.show(TableData(empty="Reading…"))
 
     def show_problem(self, problem: str) -> None:
         if self._filter_bar.display:
             self.note_on_filter(f"✗ {problem}", "bad")
-        else:
+        if self._is_of_another_moment or not self._filter_bar.display:
             self.table.show(TableData(empty=f"✗ {problem}"))
 
     def note_on_filter(self, note: str, role: str = "muted") -> None:

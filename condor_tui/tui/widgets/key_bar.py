@@ -35,6 +35,7 @@ _LAST_IN_BAR = (
     "job.timeline",
     "list.mark",
     "queue.group",
+    "time.back",
     "list.sort",
     "dialog.close",
     "app.quit",

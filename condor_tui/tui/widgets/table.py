@@ -62,6 +62,8 @@ class Table(Widget, can_focus=True):
         self.table_data = TableData(empty="Reading the pool…")
         self.marks: set[Any] = set()
         self.cursor = 0
+        #: The row that the cursor goes back to once a table has it again, and its line on screen.
+        self.awaited: tuple[Row[Any], int] | None = None
         self._now = 0.0
         self._top = 0
         self._title_lines = int(has_titles)
@@ -96,24 +98,35 @@ class Table(Widget, can_focus=True):
     ) -> None:
         """Show new rows. With `afresh` they are unrelated to the last, and the cursor resets."""
         before, line = self.row, self.cursor - self._top
+        if afresh or go_to is not None:
+            self.awaited = None
+        awaited, line = self.awaited or (None, line)
         if afresh or table_data.shape != self.table_data.shape:
             self._needed = [0] * len(table_data.columns)
         widths = zip(table_data.columns, self._needed, strict=True)
         self._needed = [0 if column.is_transient else width for column, width in widths]
         self.table_data = table_data
-        wanted = [go_to] if afresh or before is None else [go_to, before.id, *before.members[:1]]
+        rows = () if afresh else filter(None, (awaited, before))
+        wanted = [go_to, *(each for row in rows for each in (row.id, *row.members[:1]))]
         ids = dict.fromkeys(each for each in wanted if each is not None)
         places = (table_data.position(each, self.cursor) for each in ids)
         found = (index for index in places if index is not None)
         nearest = 0 if afresh else max(0, min(self.cursor, len(table_data.rows) - 1))
         self.cursor = next(found, nearest)
         self._top = 0 if afresh else self.cursor - line
+        if awaited and self.row and self.row.id == awaited.id:
+            self.awaited = None
         self._cells.clear()
         if self._fits_rows:
             self.styles.height = max(2, len(table_data.rows) + self._title_lines)
         self.redraw()
         if afresh or (before and before.id) != (self.row and self.row.id):
             self._post_moved()
+
+    def keep_place(self) -> None:
+        """Keep the cursor for its row, even through tables that lack it, until it is moved."""
+        if self.row and not self.awaited:
+            self.awaited = self.row, self.cursor - self._top
 
     def width_of_column(self, index: int) -> int:
         return self._column_layout.widths.get(index, 0)
@@ -140,7 +153,7 @@ class Table(Widget, can_focus=True):
             self._refresh_lines(changed)
 
     def move_to(self, index: int) -> None:
-        before, top = self.cursor, self._top
+        before, top, self.awaited = self.cursor, self._top, None
         self.cursor = max(0, min(index, len(self.table_data.rows) - 1))
         if self.cursor == before:
             return

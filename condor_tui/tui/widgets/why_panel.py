@@ -87,6 +87,11 @@ class WhyPanel(PlainText):
         self._is_current = True
         self._show_titled(lines, f", as of {duration(age)} ago" * (age > STALE_SECONDS))
 
+    def forget_answers(self) -> None:
+        self._pool_state, self._status, self._is_current = None, object(), False
+        if self._subject:
+            self._blank()
+
     def refresh_soon(self) -> None:
         self._query.is_outdated = True
 

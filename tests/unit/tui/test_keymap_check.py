@@ -39,6 +39,7 @@ def test_keys_are_spelled_as_the_help_or_as_textual_does():
         {
             "job.hold": ["ctrl+r", "f5", "comma", "percent_sign"],
             "table.page-up": ["pageup", "ctrl+b"],
+            "time.back": ["f2"],
         },
         {},
     )

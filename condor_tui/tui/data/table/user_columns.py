@@ -12,6 +12,7 @@ from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from scheduler_core import classad
 from scheduler_core.classad import ERROR, UNDEFINED, ClassAd, Context, Expr, to_text
+from scheduler_core.classad.ad import NotFetched
 from scheduler_core.model import Factory, Job, Slot, units
 from scheduler_core.model.accounting import Account, accounts_of
 from scheduler_core.support.cancel import cancellable
@@ -32,6 +33,7 @@ class NoValue:
 
 
 NOT_READ = NoValue("…", "(not read)")
+NOT_RECORDED = NoValue("(not recorded)", "(not recorded)")
 STOPPED = NoValue("(too costly)", "(too costly)")
 
 
@@ -52,7 +54,11 @@ def account_ads(pool_state: PoolState, _: Sequence[Expr]) -> dict[Hashable, Clas
 
 
 def values_of(
-    expressions: Iterable[Expr], ads: Mapping[Hashable, ClassAd], context: Context
+    expressions: Iterable[Expr],
+    ads: Mapping[Hashable, ClassAd],
+    context: Context,
+    *,
+    is_recorded: bool = False,
 ) -> Values:
     def column(expr: Expr) -> dict[Hashable, object]:
         values: dict[Hashable, object] = dict.fromkeys(ads, STOPPED)
@@ -61,6 +67,10 @@ def values_of(
             try:
                 value = classad.evaluate(expr, ad, None, context)
                 values[subject] = to_text(value) if isinstance(value, tuple | ClassAd) else value
+            except NotFetched:
+                if not is_recorded:
+                    raise
+                values[subject] = NOT_RECORDED
             except classad.BudgetExceeded:
                 if (stops := stops + 1) == _MOST_STOPPED:
                     break

@@ -20,6 +20,8 @@ from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Job, JobId, Slot
 from scheduler_core.support.throttle import Throttle
 
+_ONLY_RECORDED = "This is what was recorded. An attribute that is not listed may have been set."
+
 
 class AdPane(Pane):
     BINDINGS = key_list(
@@ -61,6 +63,10 @@ class AdPane(Pane):
         self.view.table.show(TableData(empty="Reading the ad…"), afresh=True)
         self.view.set_filter_text("")
 
+    def forget_answers(self) -> None:
+        self._whole = None
+        self.heading.show([[(str(self._subject), "key")]])
+
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
         if self._subject and self._fetch.is_due:
@@ -68,14 +74,16 @@ class AdPane(Pane):
 
     def _use(self, whole: Job | Slot) -> None:
         self._whole = whole
-        self.heading.show([heading(whole)])
+        caveat = [(_ONLY_RECORDED, "warning")] if self.is_past else ""
+        self.heading.show_or_hide([heading(whole), caveat])
         self.view.refresh_rows()
 
     def _fail(self, problem: str) -> None:
         self.heading.show([[(f"✗ {problem}", "bad")]])
         if self._whole is None:
-            advice = "It is tried again every few seconds. Esc goes back."
-            self.view.table.show(TableData(empty=advice))
+            is_retried = bool(self.pool_state and self.pool_state.pool.info.is_live)
+            advice = "It is tried again every few seconds. " * is_retried + "Esc goes back."
+            self.show_table(TableData(empty=advice))
 
     def _prepare(self, request: TableRequest) -> TableWork:
         if self._whole is None or self.pool_state is None:

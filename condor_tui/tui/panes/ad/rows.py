@@ -10,6 +10,7 @@ from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, trace
+from scheduler_core.classad.ad import NotFetched
 from scheduler_core.diagnosis.analysis.debug_tree import value_text
 from scheduler_core.model import JobStatus, units
 from scheduler_core.model.job import Universe
@@ -62,7 +63,7 @@ def _meaning(name: str, expr: Expr, ad: ClassAd, context: Context) -> str:
         return f"does not parse: {problem.problem}"
     try:
         traced = trace(expr, ad, None, context)
-    except BudgetExceeded:
+    except (BudgetExceeded, NotFetched):
         return ""
     # An expression that reads undefined may need the other ad, so it has no value of its own.
     reads_undefined = any(step.value is UNDEFINED for step in traced.walk())
@@ -72,7 +73,7 @@ def _meaning(name: str, expr: Expr, ad: ClassAd, context: Context) -> str:
 
 
 def attribute_table(ad: ClassAd, context: Context, wanted: Filter) -> TableData:
-    pairs = sorted(ad.pairs(), key=lambda pair: pair[0].lower())
+    pairs = sorted(ad.projected(None).pairs(), key=lambda pair: pair[0].lower())
     every = [AttributeRow(name, expr, _meaning(name, expr, ad, context)) for name, expr in pairs]
     shown = wanted.keep(every, lambda each: f"{each.name} = {each.expr} {each.meaning}".lower())
     return TableData(
@@ -88,6 +89,8 @@ class Pair:
     name: str
     #: The two expressions; None where an ad lacks the attribute.
     texts: tuple[str | None, str | None]
+    #: What is said of an ad that lacks it.
+    absence: str = "(not set)"
 
     @property
     def is_same(self) -> bool:
@@ -96,7 +99,7 @@ class Pair:
     def side(self, index: int, now: float, shared_start: int = _LONGEST_SHARED_START) -> Line:
         """The cell of one ad. A long shared start is cut, to show where the ads differ."""
         if (text := self.texts[index]) is None:
-            return [("(not set)", "muted")]
+            return [(self.absence, "muted")]
         if self.is_same:
             return [(text[:_LONGEST_SIDE], "muted")]
         shared = len(commonprefix([each or "" for each in self.texts]))  # noqa: RUF071  (no paths)
@@ -108,13 +111,15 @@ class Pair:
         return joined([coloured(text[:_LONGEST_SIDE]), [(meaning, "muted")]], "  ")
 
 
-def pairs_of(one: ClassAd, other: ClassAd) -> list[Pair]:
+def pairs_of(one: ClassAd, other: ClassAd, *, is_recorded: bool = False) -> list[Pair]:
+    one, other = one.projected(None), other.projected(None)
+    absence = "(not recorded)" if is_recorded else "(not set)"
     names = {name.lower(): name for ad in (other, one) for name in ad}
 
     def text(ad: ClassAd, name: str) -> str | None:
         return ad[name].text if name in ad else None
 
-    pairs = [Pair(name, (text(one, name), text(other, name))) for name in names.values()]
+    pairs = [Pair(name, (text(one, name), text(other, name)), absence) for name in names.values()]
     return sorted(pairs, key=lambda pair: (pair.is_same, None in pair.texts, pair.name.lower()))
 
 

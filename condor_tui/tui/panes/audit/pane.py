@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from condor_tui.columns import audit
@@ -25,6 +26,7 @@ from scheduler_core.model import Ability
 from scheduler_core.model.units import pluralize
 
 _MOST_RECORDS = 500
+_NOT_IN_THE_PAST = "The audit is of the present. The events, from History, list earlier changes."
 _NO_CHANGES = "No change to this pool has been made from this account. Esc goes back."
 
 
@@ -100,6 +102,10 @@ class AuditPane(ListPane):
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
         return [self._page]
 
+    def forget_answers(self) -> None:
+        super().forget_answers()
+        self._page, self._version = AuditPage(), None
+
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
         if (auditor := auditor_of(pool_state.pool)) is None:
@@ -122,6 +128,8 @@ class AuditPane(ListPane):
             self.view.refresh_rows()
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
+        if not pool_state.pool.info.is_live:
+            return partial(TableData, empty=_NOT_IN_THE_PAST)
         records = self._page.records
         return lambda: audit_table(records, request)
 

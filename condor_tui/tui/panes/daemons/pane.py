@@ -38,7 +38,10 @@ def _daemon_table(pool_state: PoolState, request: TableRequest) -> TableData:
     if pool_state.snapshot.daemons is None:
         is_live = pool_state.pool.info.is_live
         empty = "Reading the daemons…" if is_live else NOT_IN_DUMP
-        caption.append("others not read yet" if is_live else "others not in this dump")
+        others = "not read yet" if is_live else "not in this dump"
+        if pool_state.is_past:
+            empty, others = "The daemons were not recorded at this moment.", "not recorded"
+        caption.append(f"others {others}")
     if listed:
         empty = "No daemon has that text. Esc clears it."
     rows = order.sorted(rows, DAEMON_COLUMNS)

@@ -51,14 +51,21 @@ class DagPane(ListPane):
 
     def _begin(self, job_id: JobId) -> None:
         self._query.cancel()
-        self._job_id, self._reporter, self._report = job_id, None, None
-        self._is_settled, self._problem, self._finished = False, "", {}
+        self._job_id, self._report = job_id, None
+        self.forget_answers()
         self.table.marks.clear()
         self.view.folds = Folds()
         self.table.show(TableData(empty="Reading the DAG…"), afresh=True)
         self.view.set_filter_text("")
         if self.display and self.pool_state:
             self.show_state(self.pool_state)
+
+    def forget_answers(self) -> None:
+        super().forget_answers()
+        if self._report:  # The node that the page was opened on may not exist at this moment.
+            self._job_id = self._report.run.job.id
+        self._reporter, self._report = None, None
+        self._is_settled, self._problem, self._finished = False, "", {}
 
     def go_back(self) -> bool:
         if super().go_back():
@@ -100,7 +107,11 @@ class DagPane(ListPane):
         return partial(rows.node_table, self._report, request)
 
     def show_table(self, table_data: TableData) -> None:
-        if self._report and self._job_id and not self.table.table_data.columns:
+        if (
+            self._report
+            and self._job_id
+            and not (self.table.table_data.columns or self.table.awaited)
+        ):
             self.view.wanted_row = rows.first_to_see(self._report, self._job_id)
         super().show_table(table_data)
 

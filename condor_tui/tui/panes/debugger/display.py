@@ -91,10 +91,16 @@ class DebuggerDisplay(Pane):
             self._result_task.cancel()
             self._fetch(supersede=True)
 
+    def forget_answers(self) -> None:
+        self.result, self._uncounted, self._job, self._job_problem = None, None, None, ""
+        self.table.keep_place()
+        self.table.show(TableData(empty="Evaluating…"))
+        self.heading.show([""])
+        self._note_fetch("")
+
     def show_state(self, pool_state: PoolState) -> None:
-        is_changed = pool_state is not self.pool_state
         super().show_state(pool_state)
-        if is_changed and self._job_query.is_due:
+        if self._job_query.is_due:
             self._fetch(supersede=False)
 
     def _fetch(self, *, supersede: bool) -> None:
@@ -164,7 +170,13 @@ class DebuggerDisplay(Pane):
 
     def _fail(self, problem: str) -> None:
         self._note_fetch("")
-        self.warn(problem)
+        if self.is_past:  # No later try would find what was not recorded.
+            self.result, self._uncounted = None, None
+            self.table.keep_place()
+            self.table.show(TableData(empty=f"✗ {problem}"))
+            self.on_cursor_moved()
+        else:
+            self.warn(problem)
 
     def _show(self, result: DebugResult, table_data: TableData) -> None:
         self._fetching = self._fetching if table_data is self._uncounted else ""

@@ -30,7 +30,7 @@ class ExpressionBox(ExpressionEditor):
         self.target: ClassAd | None = None
         self._past: list[str] = []
         self._place: int | None = None
-        self._file_task = LatestTask(self)
+        self._file_task = LatestTask(self, reads_pool=False)
         #: The text that the last Tab left, and the completions that further Tabs cycle through.
         self._cycle: tuple[str, list[str]] | None = None
 

@@ -63,6 +63,12 @@ class DoctorPane(ListPane):
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
         return [self._examination]
 
+    def forget_answers(self) -> None:
+        super().forget_answers()
+        self._examination, self._unread = Examination(), None
+        self._while_hidden.due_in(0)
+        self.navigator.show_examination(self._examination)
+
     def notice_change(self) -> None:
         self._rounds.is_outdated = True
 

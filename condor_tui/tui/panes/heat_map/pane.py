@@ -42,6 +42,9 @@ class HeatPane(Pane):
         slots = self.map.tile.machine.slots if self.map.tile else ()
         return min((slot.name for slot in slots), default=None)
 
+    def forget_answers(self) -> None:
+        self._sources = []
+
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
         sources = [*pool_state.slot_sources, pool_state.has_stale_slots, pool_state.is_complete]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from condor_tui.columns.history import HISTORY_COLUMNS, ResourceUse, exit_text, outcome_of
@@ -14,7 +15,7 @@ from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.list_pane import MARK_KEYS, OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import RepeatedQuery
-from condor_tui.tui.widgets.key_bar import key_list
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.job_log.timeline_entries import last_change
@@ -23,6 +24,7 @@ from scheduler_core.support.cancel import cancellable
 from scheduler_core.support.throttle import Throttle
 
 _MOST_JOBS = 1000
+_READING = "Reading the history…"
 _NONE_YET = "No job has finished yet. Jobs come here when they leave the queue."
 _SECONDS_OF_QUIET_TYPING = 0.4
 _NO_HISTORY = "This dump has no history. To add it: condor_history -long > history.ads"
@@ -81,7 +83,13 @@ def _ending_lines(job: Job) -> list[Line]:
 
 
 class HistoryPane(ListPane):
-    BINDINGS = key_list(*job_keys.PAGES, OPEN_KEY, *MARK_KEYS, *SETTINGS_KEYS)
+    BINDINGS = key_list(
+        key("e", "events", "events: what changed, and when", "history.events", bar="events"),
+        *job_keys.PAGES,
+        OPEN_KEY,
+        *MARK_KEYS,
+        *SETTINGS_KEYS,
+    )
     FILTER_HINT = "words, such as failed, or a constraint such as ExitCode > 1"
     TAKES_CONSTRAINTS = True
     FIRST_ORDER = SortOrder("ENDED", is_descending=True)
@@ -91,7 +99,7 @@ class HistoryPane(ListPane):
         self.detail = DetailPanel(_ending_lines).add_class("unwrapped")
         self._jobs: Sequence[Job] = ()
         self._job_by_id: dict[JobId, Job] = {}
-        self._why_empty = "Reading the history…"
+        self._why_empty = _READING
         self._silent: list[str] = []
         self._query = RepeatedQuery(self, Throttle(20, shortest=2))
 
@@ -108,7 +116,11 @@ class HistoryPane(ListPane):
         return self._job_by_id.get(job_id)
 
     def column_ads(self, _: PoolState, __: Sequence[Expr]) -> dict[Hashable, ClassAd]:
-        return {job.id: job.ad for job in self._jobs}
+        return {job.id: job.ad for job in self._job_by_id.values()}
+
+    def forget_answers(self) -> None:
+        super().forget_answers()
+        self._jobs, self._job_by_id, self._silent, self._why_empty = (), {}, [], _READING
 
     def show_state(self, pool_state: PoolState) -> None:
         if Ability.HISTORY not in pool_state.pool.info.abilities:
@@ -139,7 +151,9 @@ class HistoryPane(ListPane):
         def use(listing: Listing) -> None:
             # A schedd that was set up afresh uses its numbers again. The newest job has the id.
             self._job_by_id = {job.id: job for job in reversed(listing.jobs)}
-            self._jobs = list(self._job_by_id.values())[::-1]
+            # A cell is left blank for what a recording lacks.
+            jobs = reversed(self._job_by_id.values())
+            self._jobs = [replace(job, ad=job.ad.projected(None)) for job in jobs]
             self._silent, self.answered_at = [feed.name for feed in listing.failures], time.time()
             show(" ".join(f"✗ {feed.name}: {feed.problem}" for feed in listing.failures))
 
@@ -149,6 +163,14 @@ class HistoryPane(ListPane):
 
         read = partial(pool_state.pool.history, None, constraint, limit=_MOST_JOBS)
         self._query.run(read, use, fail)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "events":
+            return bool(self.navigator.rewinder.moments)
+        return super().check_action(action, parameters)
+
+    def action_events(self) -> None:
+        self.navigator.show_page("Events", None)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         return partial(_history_table, self._jobs, request, self._why_empty)

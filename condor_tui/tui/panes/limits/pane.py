@@ -88,6 +88,10 @@ class LimitsPane(ListPane):
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
         return [self._answer]
 
+    def forget_answers(self) -> None:
+        super().forget_answers()
+        self._answer = None
+
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
         if self._query.is_due and (pool_state.pool.info.is_live or self._answer is None):

@@ -72,6 +72,10 @@ class LogPane(JobPage[Output]):
         self._reader = None
         super().restart()
 
+    def forget_answers(self) -> None:
+        self._reader = None
+        super().forget_answers()
+
     @property
     def _is_done(self) -> bool:
         """Whether nothing more can come: the logs are refused, or the job ended a while ago."""

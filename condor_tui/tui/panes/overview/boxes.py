@@ -6,20 +6,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from condor_tui.common.safe_text import escape_controls
-from condor_tui.common.styled_text import Line, Span, bar, joined
+from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.examination import Examination, finding_line
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.trends import SECONDS_KEPT, Figures, Trends
+from condor_tui.tui.data.trends import figures_of
 from condor_tui.tui.header.summary import is_stale
+from condor_tui.tui.panes.overview.charts import ChartWindow, area_chart
 from condor_tui.tui.panes.overview.largest_users import UserTotals
 from condor_tui.tui.widgets.plain_text import clipped, spread, width_of
 from scheduler_core.classad import to_text
 from scheduler_core.diagnosis.findings import Severity
 from scheduler_core.model import JobStatus, units
+from scheduler_core.recording.moment import Moment
 
-_BLOCKS = " ▁▂▃▄▅▆▇█"
-#: The times that a chart may cover, in seconds.
-_SPANS = (120, 600, 1800, 3600, 3 * 3600, 6 * 3600, SECONDS_KEPT)
 _FULL_SHARE = 0.95
 _OLD_EXAMINATION_SECONDS = 60
 _LEAST_WIDTH_SIDE_BY_SIDE = 160
@@ -45,6 +44,8 @@ class Box(NamedTuple):
     lines: Sequence[Line]
     #: None for text that the cursor passes over.
     link: RowsLink | None = None
+    #: For a chart, the time of the moment that each column shows, if there is one.
+    times: Sequence[int | None] = ()
 
 
 class _Chart(NamedTuple):
@@ -75,8 +76,9 @@ class Overview:
     examination: Examination
     #: None until they have been counted.
     users: Sequence[UserTotals] | None
-    trends: Trends
-    #: The time by the clock of `trends`, and by the wall's.
+    #: None for a pool with no recording, which has bars in place of charts.
+    window: ChartWindow | None
+    #: The time by the monotonic clock, and by the wall's.
     clock: float
     wall_clock: float
 
@@ -85,17 +87,19 @@ class Overview:
         verdict = Box(0, 0, width, [self._verdict()])
         if width >= _LEAST_WIDTH_SIDE_BY_SIDE:
             left = width // 3 * 2
-            for_lists = height * 2 // 5 if self._is_live else height - 2 - _LINES_FOR_BARS - 1
+            for_lists = height * 2 // 5 if self.window else height - 2 - _LINES_FOR_BARS - 1
             lists = [
                 *self._findings(0, 2, left, for_lists),
                 *self._users(left, 2, width - left, for_lists),
             ]
-            top = _bottom(lists) + 1
+            top = (2 + for_lists if self._keeps_layout else _bottom(lists)) + 1
             return [verdict, *lists, *self._charts(top, width, height - top)]
-        for_users = min(1 + max(1, len(self.users or ())), max(2, height // 4))
-        for_findings = height // 3 if self._is_live else height - 1 - _LINES_FOR_BARS - for_users
+        for_users = max(2, height // 4)
+        if not self._keeps_layout:
+            for_users = min(1 + max(1, len(self.users or ())), for_users)
+        for_findings = height // 3 if self.window else height - 1 - _LINES_FOR_BARS - for_users
         findings = list(self._findings(0, 1, width, max(2, for_findings)))
-        top = _bottom(findings)
+        top = 1 + max(2, for_findings) if self._keeps_layout else _bottom(findings)
         charts = list(self._charts(top, width, height - top - for_users))
         top = _bottom(charts)
         return [verdict, *findings, *charts, *self._users(0, top, width, height - top)]
@@ -103,6 +107,11 @@ class Overview:
     @property
     def _is_live(self) -> bool:
         return self.pool_state.pool.info.is_live
+
+    @property
+    def _keeps_layout(self) -> bool:
+        """In the past, the charts must stand still while the lists change from step to step."""
+        return self.pool_state.is_past
 
     def _verdict(self) -> Line:
         count, health = self.examination.problem_count, [("Its health is not known.", "muted")]
@@ -143,31 +152,35 @@ class Overview:
         yield from shown
 
     def _charts(self, y: int, width: int, height: int) -> Iterator[Box]:
-        covered = self.trends.seconds_covered(self.clock)
-        span = next((each for each in _SPANS if each >= covered), _SPANS[-1])
-        wide, high = width // 3, max(2, min((height - 1) // 2, _HIGHEST_CHART) * self._is_live)
+        wide, high = width // 3, max(2, min((height - 1) // 2, _HIGHEST_CHART) * bool(self.window))
         room, gap = wide - MARGIN - 1, int(high > _HIGHEST_CHART // 2)
         for index, chart in enumerate(_CHARTS):
             row, column = divmod(index, 3)
-            lines = self._chart(chart, span, room, high - 1 - gap)
-            yield Box(column * wide, y + row * high, wide, lines, chart.link)
+            peaks = self.window.peaks(chart.figure, room) if self.window else []
+            lines = self._chart(chart, peaks, room, high - 1 - gap)
+            times = [each and each.time for each in peaks]
+            yield Box(column * wide, y + row * high, wide, lines, chart.link, times)
         below = y + 2 * high - gap
-        if self._is_live:
-            axis = spread([(f"{units.duration(span)} ago", "muted")], [("now", "muted")], room)
+        if self.window:
+            axis = self.window.axis(room)
             yield from (Box(column * wide, below, wide, [axis]) for column in range(3))
         else:
             note = "A dump is one moment, so it has no charts over time."
+            if self._is_live:
+                note = "Charts over time come from a recording, and this pool has none yet."
             yield Box(0, below, width, [[(note, "muted")]])
 
-    def _chart(self, chart: _Chart, span: float, width: int, height: int) -> list[Line]:
+    def _chart(
+        self, chart: _Chart, peaks: Sequence[Moment | None], width: int, height: int
+    ) -> list[Line]:
         state, title = self.pool_state, (f"{chart.title} ", "strong")
         feeds = [f for f in state.snapshot.feeds if (f.schedd is None) == bool(chart.resource)]
         feeds = feeds or list(state.snapshot.feeds)
         if feeds and all(feed.read_at is None for feed in feeds):
             return [[title, ("not read", "muted")]]  # A zero would be a claim about the pool.
-        figures = Figures.of(state)
+        figures = figures_of(state)
         value = getattr(figures, chart.figure)
-        values = self.trends.peaks(chart.figure, self.clock, span, width)
+        values = [each and getattr(each.figures, chart.figure) for each in peaks]
         peak = max(filter(None, [*values, value]), default=0)
         if chart.resource:
             amount = state.resources[chart.resource]
@@ -185,9 +198,11 @@ class Overview:
             heading = [title, (figure, ""), (" stale", "bad")]
         else:
             heading = [title, (figure, ""), (f" {remark}", "muted")]
-        if not self._is_live:
+        if not self.window:
             return [heading, bar(value, whole, width, chart.role)]
-        return [heading, *area_chart(values, peak, height, chart.role)]
+        silent = {at for at, each in enumerate(peaks) if each and each.has_silent_feed}
+        marked = self.window.marked(width)
+        return [heading, *area_chart(values, peak, height, chart.role, silent, marked)]
 
     def _users(self, x: int, y: int, width: int, height: int) -> Iterator[Box]:
         users = self.users or ()
@@ -209,22 +224,6 @@ class Overview:
             drawn = bar(user.cores, self.pool_state.cores, meter)
             text = [*name, (" " * (names - width_of(name)), ""), *counts, ("  ", ""), *drawn]
             yield Box(x, line, width, [text], RowsLink("Queue", f"Owner == {to_text(user.name)}"))
-
-
-def area_chart(values: Sequence[float | None], top: float, height: int, role: str) -> list[Line]:
-    """A column for each value. Dots mark the top, and a zero; a time that was not read is blank."""
-    steps = len(_BLOCKS) - 1
-    levels = [max(1, round(height * steps * value / top)) if value else 0 for value in values]
-
-    def cell(value: float | None, level: int, row: int) -> Span:
-        if value is not None and level <= row * steps and row in (0, height - 1):
-            return "·", "muted"
-        return _BLOCKS[max(0, min(steps, level - row * steps))], role
-
-    return [
-        [cell(value, level, row) for value, level in zip(values, levels, strict=True)]
-        for row in reversed(range(height))
-    ]
 
 
 def _bottom(boxes: Sequence[Box]) -> int:

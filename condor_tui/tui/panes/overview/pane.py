@@ -7,6 +7,7 @@ from condor_tui.tui.data.examination import Examination
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.panes.overview.boxes import Box, Overview
+from condor_tui.tui.panes.overview.charts import ChartWindow
 from condor_tui.tui.panes.overview.largest_users import UserTotals, largest_users
 from condor_tui.tui.panes.overview.widget import Dashboard
 from condor_tui.tui.panes.pane import Navigator, Pane
@@ -17,13 +18,23 @@ from scheduler_core.support.throttle import Throttle
 
 
 class OverviewPane(Pane):
-    BINDINGS = key_list(key("enter", "open", "go to its rows", "overview.open", bar="its rows"))
+    BINDINGS = key_list(
+        key("enter", "open", "go to its rows", "overview.open", bar="its rows"),
+        key(
+            "left_square_bracket",
+            "point(-1)",
+            "go to the chart's previous point",
+            "overview.earlier",
+            bar="earlier",
+        ),
+        key("right_square_bracket", "point(1)", "go to its next", "overview.later", bar="later"),
+    )
     FOCUS_CHAINS = ((Dashboard,),)
     EXTRA_PARTS = ("daemons",)
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
-        self.dashboard = self.first_focus = Dashboard(self._boxes)
+        self.dashboard = self.first_focus = Dashboard(self._boxes, navigator.rewinder.go_to)
         self._empty = "Reading the pool…"
         self._examination = Examination()
         self._users: list[UserTotals] | None = None
@@ -34,9 +45,15 @@ class OverviewPane(Pane):
     def _boxes(self, width: int, height: int) -> list[Box]:
         if self.pool_state is None:
             return [Box(0, 1, width, [[(self._empty, "muted")]])]
-        trends, clocks = self.navigator.header.trends, (time.monotonic(), time.time())
-        overview = Overview(self.pool_state, self._examination, self._users, trends, *clocks)
+        rewinder, window, shown = self.navigator.rewinder, None, self.pool_state.pool.info.as_of
+        if rewinder.moments:
+            window = ChartWindow.of(rewinder.moments, rewinder.end, shown, rewinder.now)
+        clocks = time.monotonic(), time.time()
+        overview = Overview(self.pool_state, self._examination, self._users, window, *clocks)
         return overview.boxes(width, height)
+
+    def forget_answers(self) -> None:
+        self._users, self._counted = None, []
 
     def show_state(self, pool_state: PoolState) -> None:
         was_loading = self.pool_state is None or self.pool_state.is_loading
@@ -67,6 +84,17 @@ class OverviewPane(Pane):
 
     def on_double_clicked(self) -> None:
         self.action_open()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "point":
+            return self.navigator.rewinder.can_step(later=parameters == (1,))
+        return super().check_action(action, parameters)
+
+    def action_point(self, direction: int) -> None:
+        rewinder, chart = self.navigator.rewinder, self.dashboard.chart
+        start = rewinder.time or rewinder.end + 1
+        ahead = ((time - start) * direction for time in (chart.times if chart else ()) if time)
+        rewinder.step(direction * min((each for each in ahead if each > 0), default=1))
 
     def action_open(self) -> None:
         if (box := self.dashboard.cursor) and box.link:

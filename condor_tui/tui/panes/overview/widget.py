@@ -24,10 +24,12 @@ class Dashboard(Widget, can_focus=True):
         key("right,l", "move(1, 0)", "right", "overview.right"),
     )
 
-    def __init__(self, lay_out: Callable[[int, int], list[Box]]) -> None:
-        """`lay_out` is given the width and the height."""
+    def __init__(
+        self, lay_out: Callable[[int, int], list[Box]], go_to: Callable[[int], object]
+    ) -> None:
+        """`lay_out` is given the width and the height, and `go_to` the time of a clicked point."""
         super().__init__()
-        self._lay_out = lay_out
+        self._lay_out, self._go_to = lay_out, go_to
         self._boxes: list[Box] = []
         #: Where the user has put the cursor. Until then it is on the first box.
         self._chosen: RowsLink | None = None
@@ -40,6 +42,11 @@ class Dashboard(Widget, can_focus=True):
     def cursor(self) -> Box | None:
         chosen = [box for box in self._stops if box.link == self._chosen]
         return next(iter(chosen or self._stops), None)
+
+    @property
+    def chart(self) -> Box | None:
+        """The chart that the cursor is on, or else the first."""
+        return next((box for box in (self.cursor, *self._stops) if box and box.times), None)
 
     def lay_out(self) -> None:
         if self.size.width and (boxes := self._lay_out(*self.size)) != self._boxes:
@@ -72,7 +79,11 @@ class Dashboard(Widget, can_focus=True):
         for box in self._stops:
             if 0 <= event.x - box.x < box.width and 0 <= event.y - box.y < len(box.lines):
                 self._choose(box)
-                if event.chain == 2:
+                column = event.x - box.x - MARGIN
+                if event.y > box.y and 0 <= column < len(box.times):
+                    if time := box.times[column]:
+                        self._go_to(time)
+                elif event.chain == 2:
                     self.post_message(DoubleClicked())
 
     def render(self) -> Content:

@@ -66,6 +66,9 @@ class SettingsPane(Pane):
         self.view.set_filter_text("")
         self.view.table.show(TableData(empty="Reading…"), afresh=True)
 
+    def forget_answers(self) -> None:
+        self._one, self._is_unread = None, True
+
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
         if self._is_unread:

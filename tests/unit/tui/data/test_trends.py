@@ -1,24 +1,20 @@
-from condor_tui.tui.data.trends import SECONDS_KEPT, Figures, Trends
+from condor_tui.tui.data.trends import column_of, in_columns
+from scheduler_core.recording.moment import Figures, Moment
 
 
-def trends_of(idle_by_second):
-    trends = Trends()
-    for second, idle in idle_by_second:
-        trends.add(Figures(idle, 0, 0), second)
-    return trends
+def moment(time, *, is_after_gap=False):
+    return Moment(time, Figures(0, 0, 0), is_after_gap, False, interval=10)
 
 
-def test_a_short_burst_shows_however_long_the_chart_is():
-    trends = trends_of((second, 900 if second == 1000 else 3) for second in range(0, 3601, 5))
-    assert trends.peaks("idle", 3600, 3600, 6) == [3, 900, 3, 3, 3, 3]
+def test_a_moment_fills_the_columns_until_the_next_but_not_a_gap():
+    moments = [moment(11), moment(12), moment(45), moment(105, is_after_gap=True)]
+    columns = [[each.time for each in column] for column in in_columns(moments, 0, 150, 15)]
+    assert columns == [
+        [], [11, 12], [12], [12], [45], [45], [45], [], [], [], [105], [105], [105], [], []
+    ]  # fmt: skip
 
 
-def test_a_time_that_was_not_read_is_a_gap_and_not_a_zero():
-    trends = trends_of([(30, 4), (40, 5), (110, 0), (120, 6)])
-    expected = [None, None, 4, 5, 5, None, None, None, None, None, 0, 6]
-    assert trends.peaks("idle", 120, 120, 12) == expected
-
-
-def test_old_samples_are_dropped():
-    trends = trends_of((second, 1) for second in range(0, 2 * SECONDS_KEPT + 1, 600))
-    assert trends.seconds_covered(2 * SECONDS_KEPT) == SECONDS_KEPT - 600
+def test_a_time_is_marked_in_the_column_that_has_its_moment():
+    for time in range(1, 101):
+        assert in_columns([moment(time)], 0, 100, 8)[column_of(time, 0, 100, 8)]
+        assert not any(in_columns([moment(time)], 0, 100, 8)[: column_of(time, 0, 100, 8)])

@@ -6,9 +6,10 @@ import pytest
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.examination import Examination
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.trends import Trends
+from condor_tui.tui.data.trends import figures_of
 from condor_tui.tui.panes.doctor.rows import finding_rows
-from condor_tui.tui.panes.overview.boxes import Overview, area_chart
+from condor_tui.tui.panes.overview.boxes import Overview
+from condor_tui.tui.panes.overview.charts import ChartWindow, area_chart
 from condor_tui.tui.panes.overview.largest_users import largest_users
 from scheduler_core import operations
 from scheduler_core.classad import ClassAd
@@ -16,6 +17,7 @@ from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.health.daemons import DAEMON_DOWN
 from scheduler_core.model import Feed, Slot
 from scheduler_core.pools import DumpPool
+from scheduler_core.recording.moment import Moment
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DATA
 
@@ -28,7 +30,10 @@ def slot(name, **attributes):
 
 def overview_of(pool, examination=WELL):
     state = PoolState.of(pool, pool.snapshot())
-    return Overview(state, examination, largest_users(state.snapshot), Trends(), 0, time.time())
+    now, window = state.snapshot.now, None
+    if pool.info.is_live:
+        window = ChartWindow.of([Moment(now, figures_of(state), False, False)], now, None, now)
+    return Overview(state, examination, largest_users(state.snapshot), window, 0, time.time())
 
 
 def text_of(pool, examination=WELL):
@@ -104,3 +109,12 @@ def test_a_user_who_floods_the_queue_ranks_with_those_who_have_the_cores():
 def test_a_chart_tells_a_gap_from_a_zero_and_from_a_little():
     lines = area_chart([None, 0, 0.01, 50, 75, 100], 100, 2, "good")
     assert list(map(plain, lines)) == [" ···▄█", " ·▁███"]
+
+
+@pytest.mark.parametrize("hours_ago", [0, 1, 12, 13, 100])
+def test_the_charts_reach_the_moment_that_is_shown(hours_ago):
+    now = 1_800_000_000
+    moments = [Moment(now - 3600 * back, None, False, False) for back in range(100, -1, -1)]
+    window = ChartWindow.of(moments, now, shown := now - 3600 * hours_ago, now)
+    assert window.start < shown <= window.end == window.start + 12 * 3600
+    assert plain(window.axis(60)).index("▲") == window.marked(60)

@@ -1,0 +1,1 @@
+"""The Events page: what the recording saw change."""
