@@ -9,8 +9,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from benchmarks import recording
 from benchmarks.harness import CONDOR_TUI, Bounded, Figure, agree, in_turns, measure
-from benchmarks.recording import write_recording
 from scheduler_core.model.finished_job import FinishedJob
 from scheduler_core.recording.format.database import FILE_NAME, Database
 from tests.support.finished_jobs import NOW, finished
@@ -26,9 +26,14 @@ print(json.dumps(sqlite3.connect(sys.argv[1]).execute(sums + " GROUP BY owner").
 
 
 def rows(scale: float) -> Iterator[Bounded | Figure]:
-    count = max(1000, round(JOBS * scale))
+    """The runs that still go on are in the queue, so its length matters too."""
+    for share in (scale / 100, scale):
+        yield from _rows(max(1000, round(JOBS * scale)), share)
+
+
+def _rows(count: int, share_of_pool: float) -> Iterator[Bounded | Figure]:
     with tempfile.TemporaryDirectory() as name:
-        write_recording(Path(name), scale, 1)
+        recording.write_recording(Path(name), share_of_pool, 1)
         add_finished(Path(name), count)
         usage = [*CONDOR_TUI, "--recording", name, "usage", "--json"]
         ours, peer = in_turns(
@@ -42,7 +47,8 @@ def rows(scale: float) -> Iterator[Bounded | Figure]:
             if row["jobs"]
         }
         agree("each user's jobs and core seconds", found, expected)
-        work = f"`usage` over {count:,} finished jobs, in a recording of a full pool"
+        queued = round(recording.JOBS * share_of_pool)
+        work = f"`usage` over {count:,} finished jobs, in a recording with {queued:,} queued"
         yield Figure(work, "s", ours.seconds, _TARGET_SECONDS)
         yield Bounded("The same", "s", ours.seconds, peer.seconds, "for SQLite's `sum`", None)
         yield Figure("Its memory", "MB", ours.peak_mb)

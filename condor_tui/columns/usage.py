@@ -7,7 +7,7 @@ from operator import attrgetter
 from condor_tui.columns.column import Column, ExactValue, Field, member, member_column
 from condor_tui.columns.formats import duration
 from condor_tui.common.styled_text import Line
-from scheduler_core.usage.report import Usage, UsageReport
+from scheduler_core.usage.report import UsageReport, UsageRow
 from scheduler_core.usage.right_sizing import RightSize, amount_text
 
 _LOW_EFFICIENCY = 0.25
@@ -50,19 +50,19 @@ def _share(share: float) -> Line:
     return [(f"{share:.0%}", "warning" if share < _LOW_EFFICIENCY else "")]
 
 
-def _new_request(row: Usage, _: float) -> Line:
+def _new_request(row: UsageRow, _: float) -> Line:
     amounts = row.right_size.enough.items() if row.right_size else ()
     return [(", ".join(amount_text(*each) for each in amounts), "good")]
 
 
-def _of_right_size(read: Callable[[RightSize], ExactValue]) -> Field[Usage]:
+def _of_right_size(read: Callable[[RightSize], ExactValue]) -> Field[UsageRow]:
     return lambda row, _: read(row.right_size) if row.right_size else None
 
 
-OWNER = Column[Usage](
+OWNER = Column[UsageRow](
     "OWNER", member("owner"), 16, is_transient=True, fields={"owner": member("owner")}
 )
-RIGHT_SIZE = Column[Usage](
+RIGHT_SIZE = Column[UsageRow](
     "RIGHT SIZE",
     _new_request,
     is_transient=True,
@@ -78,7 +78,7 @@ RIGHT_SIZE = Column[Usage](
     },
 )
 CORE_HOURS = _figure("CORE H", "totals.core_hours", hours_text)
-USAGE_COLUMNS: tuple[Column[Usage], ...] = (
+USAGE_COLUMNS: tuple[Column[UsageRow], ...] = (
     member_column("NAME", "name", widest=40, narrowest=10),
     OWNER,
     _figure("JOBS", "totals.jobs", "{:,}".format, expendable=1),

@@ -84,7 +84,8 @@ class FinishedJob(NamedTuple):
         is_good_exit = ad.integer("ExitCode") == ad.integer("JobSuccessExitCode")
         succeeded = has_exited and is_good_exit and not ad.flag("ExitBySignal")
         committed = _seconds(ad, "CommittedTime")
-        kept = (committed or last) if succeeded else 0 if has_exited else committed
+        # CommittedTime leaves out the moments in which a run is wound up, and those are no loss.
+        kept = max(committed, last) if succeeded else 0 if has_exited else committed
         mean_cores = _mean_cores(ad, wall, last)
         return cls(
             ended=ended,

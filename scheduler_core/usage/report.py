@@ -17,7 +17,7 @@ from scheduler_core.usage.right_sizing import QUEUE_ATTRIBUTES, RightSize, Right
 from scheduler_core.usage.totals import (
     Grouping,
     Period,
-    Totals,
+    UsageTotals,
     add_up,
     running_core_hours,
 )
@@ -28,11 +28,11 @@ _IS_ON_A_SLOT = Expr(
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class UsageRow:
     name: str
     #: A batch's owner, and else empty.
     owner: str
-    totals: Totals
+    totals: UsageTotals
     #: None if the queue could not be read.
     running_core_hours: float | None
     right_size: RightSize | None
@@ -41,7 +41,7 @@ class Usage:
 @dataclass(frozen=True, kw_only=True)
 class UsageReport:
     #: The most core hours first.
-    rows: Sequence[Usage]
+    rows: Sequence[UsageRow]
     #: None for the whole history.
     since: float | None
     until: float
@@ -84,7 +84,7 @@ def read_usage(
     running = running_core_hours(queue.jobs, by, period, now) if queue else {}
     sizer, is_by_batch = RightSizer(), by is Grouping.BATCH
     jobs = sizer.noting(finished.rows, period) if is_by_batch else finished.rows
-    totals = {key: Totals() for key in running} | add_up(jobs, by, period)
+    totals = {key: UsageTotals() for key in running} | add_up(jobs, by, period)
     totals = {key: sums for key, sums in totals.items() if not names or key[0] in names}
     sizes = sizer.right_sizes(totals, queue.jobs if queue else (), now) if is_by_batch else {}
     if sizes:
@@ -94,7 +94,7 @@ def read_usage(
             warnings.append(f"the slots were not read: {error}")
     has_queue = queue is not None and not queue.failures
     rows = [
-        Usage(*key, sums, running.get(key, 0) if has_queue else None, sizes.get(key))
+        UsageRow(*key, sums, running.get(key, 0) if has_queue else None, sizes.get(key))
         for key, sums in cancellable(totals.items())
     ]
     rows.sort(key=lambda row: (-row.totals.core_hours, row.name, row.owner))
@@ -109,6 +109,8 @@ def read_usage(
 
 
 def _read_queue(pool: Pool, by: Grouping) -> Listing:
+    if not pool.info.is_live:
+        return pool.jobs(whole=False)
     if by is Grouping.BATCH:
         return pool.jobs_for(list(map(Expr, QUEUE_ATTRIBUTES)))
     return pool.jobs(None, _IS_ON_A_SLOT, whole=False)

@@ -88,7 +88,7 @@ def _split_by_machine(jobs: Iterable[JobFields]) -> Iterator[JobFields]:
 
 
 @dataclass(slots=True)
-class Totals:
+class UsageTotals:
     """Of finished jobs. What was measured for none of them is None."""
 
     jobs: int = 0
@@ -116,9 +116,9 @@ class Totals:
         return median(self.waits) if self.waits else None
 
 
-def add_up(jobs: Iterable[JobFields], by: Grouping, period: Period) -> dict[UsageKey, Totals]:
+def add_up(jobs: Iterable[JobFields], by: Grouping, period: Period) -> dict[UsageKey, UsageTotals]:
     """A job counts if it ended in the period, or ran in it."""
-    totals, key_of, (since, until) = defaultdict[Any, Totals](Totals), _KEYS[by], period
+    totals, key_of, (since, until) = defaultdict[Any, UsageTotals](UsageTotals), _KEYS[by], period
     for job in cancellable(_split_by_machine(jobs) if by is Grouping.MACHINE else jobs, 500):
         (
             ended, _, _, _, _, _, wait, first_started, earlier_ended, earlier, last_started, last,

@@ -1,6 +1,7 @@
 """Usage and right-sizing on real daemons, against sums of what condor_history prints."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -8,13 +9,14 @@ from tests.support.real_condor import NEVER_RUNS, point_at, running_pool
 from tests.support.waiting import wait_until
 
 CONFIG = "NUM_CPUS = 20\nMEMORY = 49152\nNEGOTIATOR_INTERVAL = 2\nUPDATE_INTERVAL = 2"
-BUSY = "executable = /usr/bin/timeout\narguments = 4 sha1sum /dev/zero\nsuccess_exit_code = 124\n"
+BUSY = "executable = /bin/dd\narguments = if=/dev/zero of=/dev/null bs=1 count=20000000\n"
 FAILING = "executable = /bin/sh\narguments = \"-c 'sleep 3; exit 3'\"\nrequest_cpus = 3\n"
 SLEEPING = "executable = /bin/sleep\narguments = {}\n"
 OVERSIZED = SLEEPING.format(31) + "batch_name = fits\nrequest_memory = 4096\n"
 FIGURES = (
-    "CpusProvisioned", "RemoteWallClockTime", "CommittedTime", "ExitCode ?: 0", "JobStatus",
-    "CumulativeRemoteUserCpu + CumulativeRemoteSysCpu", "MemoryUsage ?: 0", "MemoryProvisioned",
+    "CpusProvisioned", "RemoteWallClockTime", "LastRemoteWallClockTime", "ExitCode ?: 0",
+    "JobStatus", "CumulativeRemoteUserCpu + CumulativeRemoteSysCpu", "MemoryUsage ?: 0",
+    "MemoryProvisioned",
 )  # fmt: skip
 
 
@@ -60,8 +62,8 @@ def sums_of(condor, owner):
     chosen = f'Owner == "{owner}" && CpusProvisioned > 0'
     sums = Counter()
     for line in condor.run("condor_history", "-constraint", chosen, "-af", *FIGURES).splitlines():
-        cores, wall, committed, code, status, cpu, used, given = map(float, line.split())
-        kept = committed if status == 4 and code in (0, 124) else 0
+        cores, wall, last, code, status, cpu, used, given = map(float, line.split())
+        kept = last if status == 4 and code == 0 else 0
         sums.update(given=cores * wall, lost=cores * (wall - kept), cpu=cpu)
         sums.update(used_mb=used * wall, given_mb=given * wall * bool(used))
     return sums
@@ -86,6 +88,20 @@ def test_totals_agree_with_condor_history(condor, usage):
     whole = sum(row["core_hours"] for row in rows.values())
     for by in ("group", "batch", "machine"):
         assert sum(row["core_hours"] for row in usage("--by", by).json) == pytest.approx(whole)
+
+
+def test_the_answer_is_the_same_over_ssh_and_from_a_saved_history(
+    condor, usage, cli, sshd, tmp_path
+):
+    expected = usage().json
+    sshd.on_login(condor.env)
+    assert cli(*sshd.options, "usage", "--json").json == expected
+    (dump := tmp_path / "dump").mkdir()
+    (dump / "history").write_text(
+        Path(condor.run("condor_config_val", "HISTORY").strip()).read_text()
+    )
+    saved = cli("--snapshot", dump, "usage", "--json").json
+    assert saved == [pytest.approx(row | {"running_core_hours": None}) for row in expected]
 
 
 def test_an_evicted_job_is_cut_where_its_runs_really_were(condor, usage):

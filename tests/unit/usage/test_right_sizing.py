@@ -1,10 +1,16 @@
 """Which requests are offered, and to which jobs."""
 
+from contextlib import closing
+
 import pytest
 
 from condor_tui.previews.right_size import preview_right_sizes
-from scheduler_core.model import Feed
+from scheduler_core.model import Feed, Job
 from scheduler_core.pools import Unreachable
+from scheduler_core.recording.pool import RecordedPool
+from scheduler_core.recording.reader import Recording
+from scheduler_core.recording.recorder import Recorder
+from scheduler_core.recording.writing.job_reader import FEW_JOBS
 from scheduler_core.usage.report import read_usage
 from scheduler_core.usage.totals import Grouping, Period
 from tests.support import ads
@@ -113,3 +119,15 @@ def test_nothing_is_fixed_while_a_schedd_is_silent():
     pool.feeds = (Feed(name="other", read_at=None, problem="timed out", schedd="other"),)
     with pytest.raises(Unreachable, match="other: timed out"):
         preview_right_sizes(pool, Period(), [])
+
+
+def test_a_recording_of_a_long_queue_gives_the_answer_of_the_live_pool(tmp_path):
+    first = queued(0).ad
+    queue = [Job.of(first.updated({"ProcId": n})) for n in range(2 * FEW_JOBS + 5)]
+    pool = PoolWithHistory(oversized_batch(), queue, MACHINES)
+    with closing(Recorder(pool, tmp_path)) as recorder:
+        recorder.record()
+    with RecordedPool(Recording(tmp_path)) as past:
+        (then,), (now,) = (read_usage(each, Grouping.BATCH, Period()).rows for each in (past, pool))
+    assert then.totals == now.totals
+    assert (then.right_size.at_once, len(then.right_size.idle)) == ((2, 8), 2 * FEW_JOBS + 5)

@@ -10,7 +10,7 @@ import pytest
 from scheduler_core.model import Feed, JobId
 from scheduler_core.model.finished_job import ATTRIBUTES, FinishedJob, FinishedJobs
 from scheduler_core.usage.report import read_usage
-from scheduler_core.usage.totals import Grouping, Period, Totals, add_up
+from scheduler_core.usage.totals import Grouping, Period, UsageTotals, add_up
 from tests.support import ads
 from tests.support.finished_jobs import HOUR, NOW, PoolWithHistory, finished
 
@@ -27,7 +27,7 @@ NEVER_RAN = ads.job(extra=f"{REMOVED}; RemoteWallClockTime = 0.0")
 
 def totals(*jobs, **period):
     by_user = add_up(map(FinishedJob.of, jobs), Grouping.USER, Period(**period))
-    return next(iter(by_user.values()), Totals())
+    return next(iter(by_user.values()), UsageTotals())
 
 
 def figures(*jobs):
@@ -61,6 +61,7 @@ def test_an_evicted_run_is_lost_and_its_cpu_time_is_divided_by_all_runs():
         ("ExitCode = 7; JobSuccessExitCode = 7", 6),
         (REMOVED, 8),
         (f"CommittedTime = {3 * HOUR}", 2),  # It saved a checkpoint after two hours.
+        (f"CommittedTime = {HOUR - 1}", 6),
         ("JobStatus = 3", 6),  # It completed, stayed in the queue, and was then removed.
         ("CommittedTime = undefined", 6),  # The embedded scheduler has no such attribute.
     ],

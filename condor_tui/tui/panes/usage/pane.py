@@ -24,7 +24,7 @@ from scheduler_core.model import Ability
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import Pool
 from scheduler_core.support.throttle import Throttle
-from scheduler_core.usage.report import Usage, UsageReport, pool_time, read_usage
+from scheduler_core.usage.report import UsageReport, UsageRow, pool_time, read_usage
 from scheduler_core.usage.totals import UNKNOWN_MACHINE, Grouping, Period
 
 _DAY = 86400
@@ -47,7 +47,7 @@ def _usage_table(report: UsageReport, request: TableRequest) -> TableData:
     shown = wanted.keep(report.rows, lambda row: f"{row.name} {row.owner}".lower())
     most = max((row.totals.core_hours for row in shown), default=0)
     at = USAGE_COLUMNS.index(CORE_HOURS) + 1
-    meter = Column[Usage]("", lambda row, _: bar(row.totals.core_hours, most, 12), expendable=1)
+    meter = Column[UsageRow]("", lambda row, _: bar(row.totals.core_hours, most, 12), expendable=1)
     columns = [*USAGE_COLUMNS[:at], meter, *USAGE_COLUMNS[at:]]
     rows = [Row((row.name, row.owner), row) for row in shown]
     hours = hours_text(sum(row.totals.core_hours for row in shown))
@@ -56,7 +56,7 @@ def _usage_table(report: UsageReport, request: TableRequest) -> TableData:
     return TableData(columns, order.sorted(rows, columns), folds, order, empty, caption)
 
 
-def _facts(row: Usage) -> Line:
+def _facts(row: UsageRow) -> Line:
     totals = row.totals
     hours = {
         "core hours": totals.core_hours,
@@ -144,7 +144,7 @@ class UsagePane(ListPane):
             return partial(TableData, empty=self._why_empty)
         return partial(_usage_table, self._report, request)
 
-    def _remarks(self, row: Usage) -> list[Line]:
+    def _remarks(self, row: UsageRow) -> list[Line]:
         if size := row.right_size:
             offer = f"{key_of(self, 'usage.fix')} fixes {pluralize(len(size.idle), 'idle job')}: "
             is_offered = bool(size.idle) and self.can(Ability.EDIT)
