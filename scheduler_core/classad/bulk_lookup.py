@@ -1,10 +1,18 @@
 """Reading one attribute of many ads, several times as fast as asking each ad."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from itertools import starmap
+from itertools import repeat, starmap
 
-from scheduler_core.classad.ad import ANYTHING, ClassAd, RowAttribute, Table, Value, layered
+from scheduler_core.classad.ad import (
+    ANYTHING,
+    ClassAd,
+    RowAttribute,
+    Storable,
+    Table,
+    Value,
+    layered,
+)
 from scheduler_core.classad.syntax.literals import read_literal
 from scheduler_core.classad.values import UNDEFINED, fold
 from scheduler_core.support.cancel import yielding
@@ -75,6 +83,16 @@ def widened_ads(
         return layered(table, ad.texts(first) + more.texts(second), fetched=keys)
 
     return list(starmap(widened, pairs))
+
+
+def ads_of_columns(
+    shared: Mapping[str, Storable], columns: Mapping[str, Sequence[str | None]], count: int
+) -> list[ClassAd]:
+    """So many ads, as rows of one table. Each has what is `shared`, and its text of each column."""
+    own = (RowAttribute(fold(name), name, at) for at, name in enumerate(columns))
+    table = ClassAd(shared)._shared | {each.key: each for each in own}
+    rows = zip(*columns.values(), strict=True) if columns else repeat((), count)
+    return [layered(table, row) for row in yielding(rows, _ADS_BETWEEN_PAUSES)]
 
 
 def names_across(ads: Iterable[ClassAd]) -> set[str]:

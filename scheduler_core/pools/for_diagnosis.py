@@ -7,7 +7,7 @@ from functools import partial
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.ad import NotFetched
-from scheduler_core.classad.bulk_lookup import names_across, texts_across
+from scheduler_core.classad.bulk_lookup import ads_of_columns, names_across, texts_across
 from scheduler_core.classad.references import (
     ANYTHING,
     SCOPES,
@@ -241,10 +241,8 @@ def _filled_in(group: list[Job], unlisted: ClassAd) -> Iterator[Job]:
             varying[name] = texts
         else:
             shared[name] = ads[0][name]
-    alike = ClassAd(shared)
-    for at, job in enumerate(yielding(group, 20)):
-        own = {name: Expr(texts[at]) for name, texts in varying.items() if texts[at] is not None}
-        yield Job(job.id, alike.updated(own))
+    filled = ads_of_columns(shared, varying, len(group))
+    return map(Job, (job.id for job in group), filled)
 
 
 def _in_order(jobs: Iterable[Job]) -> tuple[Job, ...]:

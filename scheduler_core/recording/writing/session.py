@@ -10,6 +10,7 @@ from itertools import islice
 from scheduler_core.classad.references import names_in_text
 from scheduler_core.classad.secrets import without_url_secrets
 from scheduler_core.diagnosis.analysis import slot_needs
+from scheduler_core.diagnosis.negotiation import limit_use
 from scheduler_core.files.recording_options import RecordingOptions
 from scheduler_core.model import Ability, Job, JobId, Snapshot
 from scheduler_core.model.needs import EVERY_SLOT, EXTRA_PARTS
@@ -75,7 +76,9 @@ class Session:
         self._waits = {r[:2]: r[2] for r in store.database.query(newest) if r[2] != NO_REASONS}
         self._jobs, self._others = JobChanges(), PoolChanges()
         self._queued: set[JobId] = set()
-        self._needs = (slot_needs.for_jobs() | slot_needs.SHOWN).also(*EXTRA_PARTS)
+        self._needs = (slot_needs.for_jobs() | slot_needs.SHOWN | limit_use.NEEDS).also(
+            *EXTRA_PARTS
+        )
         self._names_needed: set[str] = set()
         self._has_few_slots = self._is_small = False
         self._fresh_readings = Throttle(10, last_round=0, clock=clock)
