@@ -7,7 +7,8 @@ from pathlib import Path
 #: The parts that `wide` stands for.
 WIDE = ("wide_live", "wide_console", "wide_dumps")
 PARTS = (
-    "wide", "wide_jobs", "dumps", "growth", "odd", "live", "dag", "embedded", "load", "tui", "hour"
+    "wide", "wide_jobs", "dumps", "growth", "odd", "live", "dag", "embedded", "load", "tui", "hour",
+    "recorder", "recording", "rewind_console", "usage",
 )  # fmt: skip
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import recording
 from benchmarks.harness import CONDOR_TUI, Bounded, Figure, agree, in_turns, measure
-from scheduler_core.model.finished_job import FinishedJob
+from scheduler_core.pools.finished_job import FinishedJob
 from scheduler_core.recording.format.database import FILE_NAME, Database
 from tests.support.finished_jobs import NOW, finished
 

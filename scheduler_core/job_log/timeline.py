@@ -236,6 +236,7 @@ def _insert(entries: list[TimelineEntry], new: TimelineEntry) -> None:
     """Logs and ads count whole seconds, so within one the usual order of things decides."""
     followers = {
         EntryKind.MATCHED: _OF_A_RUN,
+        EntryKind.RELEASED: (EntryKind.MATCHED, *_OF_A_RUN),
         EntryKind.EDITED: (EntryKind.RELEASED, EntryKind.MATCHED, *_OF_A_RUN),
     }
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from scheduler_core.classad import Expr
 from scheduler_core.model import JobStatus, Listing
-from scheduler_core.model.finished_job import ATTRIBUTES, FinishedJob, FinishedJobs
+from scheduler_core.pools.finished_job import ATTRIBUTES, FinishedJob, FinishedJobs
 from scheduler_core.support.cancel import cancellable
 
 #: A busy schedd may write a job's record this long after the job has ended.

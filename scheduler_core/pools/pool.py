@@ -13,9 +13,9 @@ from scheduler_core.model.actions import Ability, Action, JobAction, MachineActi
 from scheduler_core.model.daemon import DaemonId
 from scheduler_core.model.daemon_config import DaemonConfig, DaemonSetting
 from scheduler_core.model.daemon_log import LogFiles, LogId
-from scheduler_core.model.finished_job import FinishedJobs
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
+from scheduler_core.pools.finished_job import FinishedJobs
 from scheduler_core.pools.history_scan import read_finished_jobs
 
 #: The jobs and clusters to read; None for all.

@@ -9,9 +9,9 @@ from scheduler_core.model.actions import SubmitJobs
 from scheduler_core.model.daemon import DaemonId
 from scheduler_core.model.daemon_config import DaemonConfig
 from scheduler_core.model.daemon_log import LogFiles, LogId
-from scheduler_core.model.finished_job import FinishedJobs
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
+from scheduler_core.pools.finished_job import FinishedJobs
 from scheduler_core.pools.pool import (
     EVERY_JOB,
     FilePart,

@@ -3,16 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, holds
 from scheduler_core.classad.ad import NotFetched
 from scheduler_core.classad.references import names_in
 from scheduler_core.diagnosis.analysis.resource_usage import PEAK_USE_ATTRIBUTES
-from scheduler_core.model import Ability, Job, JobId, JobRef, Listing, Snapshot
-from scheduler_core.model.finished_job import FinishedJobs
+from scheduler_core.model import Ability, Feed, Job, JobId, JobRef, Listing, Snapshot
 from scheduler_core.model.job import select
 from scheduler_core.pools.condor.cache.job_projection import LISTED_KEYS, as_listed
+from scheduler_core.pools.finished_job import FinishedJobs
 from scheduler_core.pools.for_diagnosis import filled_from_like_jobs
 from scheduler_core.pools.pool import BadRequest, FilePart, Pool, PoolInfo, Refs, Refused, Stream
 from scheduler_core.pools.schedd_names import check_schedds
@@ -26,6 +26,7 @@ _ALIKE = LISTED_KEYS.union(
     map(str.lower, (*PEAK_USE_ATTRIBUTES, "CpusUsage", "ConcurrencyLimits", "GridResource"))
 )
 _MOST_JOBS_STAMPED = 2000
+_ROWS_PER_PAGE = 5000
 
 
 class RecordedPool(Pool):
@@ -62,8 +63,12 @@ class RecordedPool(Pool):
             )
         return self._snapshot
 
+    def _loaded(self, *parts: str) -> Snapshot:
+        """A snapshot that may lack the jobs and the slots, but for those in `parts`."""
+        return self._snapshot or self.recording.load(self.moment, parts)[0]
+
     def slots(self) -> Snapshot:
-        snapshot = self.snapshot()
+        snapshot = self._loaded("slots")
         of_slots = tuple(feed for feed in snapshot.feeds if feed.schedd is None)
         return replace(snapshot, feeds=of_slots) if of_slots else snapshot
 
@@ -71,14 +76,8 @@ class RecordedPool(Pool):
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
         """A job that was recorded only as listed raises NotFetched for any other attribute."""
-        snapshot = self.snapshot()
-        refs = self._as_recorded(refs)
-        feeds = [
-            feed
-            for feed in snapshot.feeds
-            if feed.schedd is not None and not feed.is_only_old
-            if not refs or any(ref.schedd in ("", feed.schedd) for ref in refs)
-        ]
+        snapshot, refs = self._loaded("jobs"), self._as_recorded(refs)
+        feeds = _queue_feeds(snapshot, refs)
         silent = {feed.schedd for feed in feeds if feed.problem}
         clusters = None if refs is None else {ref.cluster for ref in refs}
         jobs = [
@@ -91,9 +90,7 @@ class RecordedPool(Pool):
             factories = select(snapshot.factories, refs, constraint, snapshot.context)
         if constraint and not whole:
             chosen = tuple(replace(job, ad=job.ad.projected(None)) for job in chosen)
-        # `Listing.time` falls back on when a feed was read, which is by the recorder's clock.
-        feeds = [feed if feed.problem else replace(feed, read_at=snapshot.now) for feed in feeds]
-        return Listing(jobs=chosen, factories=factories, feeds=tuple(feeds))
+        return Listing(jobs=chosen, factories=factories, feeds=feeds)
 
     def jobs_for(self, expressions: Collection[Expr]) -> Listing:
         if not all(names_in(expr) <= _ALIKE for expr in expressions):
@@ -104,7 +101,7 @@ class RecordedPool(Pool):
     def history(
         self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
     ) -> Listing:
-        snapshot, refs = self.snapshot(), self._as_recorded(refs)
+        snapshot, refs = self._loaded(), self._as_recorded(refs)
         clusters = None if refs is None else {ref.cluster for ref in refs}
         found = (
             job
@@ -115,15 +112,21 @@ class RecordedPool(Pool):
         with _evaluating():
             jobs = list(islice(found, max(0, limit)))
         jobs.sort(key=lambda job: -job.ad.integer("EnteredCurrentStatus"))
-        return Listing(jobs=tuple(jobs), feeds=self.jobs([]).feeds)
+        return Listing(jobs=tuple(jobs), feeds=_queue_feeds(snapshot, refs))
 
     def finished_jobs(self, since: float) -> FinishedJobs:
         database = self.recording.database
         choice = f"SELECT {FINISHED_COLUMNS} FROM finished WHERE moment <= ? AND ended >= ?"
         complete = max(database.fact("history_since", 0), database.fact("dropped_before", 0))
-        return FinishedJobs(
-            rows=database.query(choice, self.moment.time, since), complete_since=complete or None
+        ends = (f"SELECT {end}(rowid) FROM finished" for end in ("min", "max"))
+        first, last = (database.query(each)[0][0] or 0 for each in ends)
+        # In pages, so that the recorder is not locked out, and the rows are not all in memory.
+        page = f"{choice} AND rowid >= ? AND rowid < ?"
+        pages = (
+            database.query(page, self.moment.time, since, at, at + _ROWS_PER_PAGE)
+            for at in range(first, last + 1, _ROWS_PER_PAGE)
         )
+        return FinishedJobs(rows=chain.from_iterable(pages), complete_since=complete or None)
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         self.snapshot()
@@ -138,12 +141,25 @@ class RecordedPool(Pool):
         """Job ids name a schedd only in a pool of several, but a person may name it anyway."""
         if refs is None or not any(ref.schedd for ref in refs):
             return refs
-        labels = {f.name: f.schedd for f in self.snapshot().feeds if f.schedd is not None}
+        labels = {f.name: f.schedd for f in self._loaded().feeds if f.schedd is not None}
         check_schedds(refs, labels)
         return [ref._replace(schedd=labels.get(ref.schedd, "")) for ref in refs]
 
     def close(self) -> None:
         self.recording.close()
+
+
+def _queue_feeds(snapshot: Snapshot, refs: Refs) -> tuple[Feed, ...]:
+    """How the schedds that `refs` can mean would have answered a query."""
+    # `Listing.time` falls back on when a feed was read, which is by the recorder's clock.
+    return tuple(
+        replace(feed, read_at=snapshot.now, problem="", is_only_old=False)
+        if feed.is_only_old or not feed.problem
+        else feed
+        for feed in snapshot.feeds
+        if feed.schedd is not None
+        if not refs or any(ref.schedd in ("", feed.schedd) for ref in refs)
+    )
 
 
 @contextmanager

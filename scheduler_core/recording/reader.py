@@ -66,7 +66,8 @@ class Recording:
             raise Refused(f"nothing has been recorded in {self.folder} yet")
         if time is None:
             return newest
-        moment = self.last_moment(time)
+        # A reading's time is rounded up, which must not put the first one in the future.
+        moment = self.last_moment(time) or self.last_moment(math.ceil(time))
         later = self._moments("WHERE time > ? ORDER BY time LIMIT 1", time)
         if moment and (time <= moment.holds_until or (later and not later[0].is_after_gap)):
             return moment
@@ -95,8 +96,11 @@ class Recording:
         )
         return [(start, end) for start, end in found if start is not None and start < until]
 
-    def load(self, moment: Moment) -> tuple[Snapshot, Mapping[str, ClassAd]]:
-        return self._replay.load(moment.time)
+    def load(
+        self, moment: Moment, parts: Collection[str] = ("jobs", "slots")
+    ) -> tuple[Snapshot, Mapping[str, ClassAd]]:
+        """As `Replay.load`."""
+        return self._replay.load(moment.time, parts)
 
     def history(self, until: float, clusters: Collection[int] | None = None) -> Iterator[Job]:
         """The jobs that had left the queue, the last first: at least those of these clusters."""

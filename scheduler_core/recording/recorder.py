@@ -10,7 +10,7 @@ from pathlib import Path
 from scheduler_core.files.recording_options import RecordingOptions as RecordingOptions
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError
 from scheduler_core.recording.writing.session import Session
-from scheduler_core.recording.writing.store import InUse, Store
+from scheduler_core.recording.writing.store import InUse, RecordingStore
 from scheduler_core.support.poller import Poller
 from scheduler_core.support.throttle import Throttle
 
@@ -49,7 +49,7 @@ class Recorder:
         if self._session and not self._session.store.is_in_place:
             self._end_session()
         if self._session is None:
-            store = Store(self.folder)
+            store = RecordingStore(self.folder)
             try:
                 self._session = Session(
                     self._pool, store, self.options, self._is_incidental, self._clock

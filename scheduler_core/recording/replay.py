@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -43,8 +43,10 @@ def queued_job(key: str, ad: ClassAd) -> Job:
     )
 
 
-def _slot(_key: str, ad: ClassAd) -> Slot:
-    return Slot.of(ad)
+_MAKERS: dict[str, Callable[[str, ClassAd], object]] = {
+    "jobs": queued_job,
+    "slots": lambda _, ad: Slot.of(ad),
+}
 
 
 class Replay:
@@ -59,8 +61,11 @@ class Replay:
         #: By part and row, what the last snapshot had.
         self._made: dict[str, dict[str, Any]] = {}
 
-    def load(self, time: int) -> tuple[Snapshot, Mapping[str, ClassAd]]:
-        """The snapshot of exactly this moment, and its LOGS by job key."""
+    def load(self, time: int, parts: Collection[str]) -> tuple[Snapshot, Mapping[str, ClassAd]]:
+        """The snapshot of exactly this moment, and its LOGS by job key.
+
+        It has jobs and slots only if they are among the `parts`, since they take long to make.
+        """
         with self._lock:
             try:
                 header = json.loads(self._move_to(time))
@@ -68,18 +73,17 @@ class Replay:
                 self._applied = []
                 raise
             self._unpacker.now = time
-            jobs = self._items("jobs", sorted(self._rows.get("jobs", ())), queued_job)
-            parts: dict[str, Any] = {
+            made: dict[str, Any] = {
                 name: self._other_part(name) for name in OTHER_PARTS if name not in header["unread"]
             }
+            for name in parts:
+                made[name] = self._items(name, self._keys(name), _MAKERS[name])
             snapshot = Snapshot(
                 now=header["now"],
-                jobs=jobs,
-                slots=self._items("slots", self._keys("slots"), _slot),
                 feeds=tuple(Feed(**feed) for feed in header["feeds"]),
                 warnings=tuple(header["warnings"]),
                 stopped_machines=tuple(header["stopped_machines"]),
-                **parts,
+                **made,
             )
             logged = self._keys(LOGS)
             return snapshot, dict(self._items(LOGS, logged, lambda key, ad: (key, ad)))

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from scheduler_core.classad import Expr
 from scheduler_core.model import Ability, JobStatus, Listing
-from scheduler_core.model.finished_job import FinishedJobs
 from scheduler_core.model.units import moment
 from scheduler_core.pools import Pool, PoolError
+from scheduler_core.pools.finished_job import FinishedJobs
 from scheduler_core.pools.pool import require
 from scheduler_core.support.cancel import cancellable
 from scheduler_core.usage.capacity import with_capacity

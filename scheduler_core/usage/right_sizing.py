@@ -17,8 +17,8 @@ from scheduler_core.diagnosis.analysis.resource_usage import (
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.matching.partitionable import QUANTA
 from scheduler_core.model import Job, JobStatus, units
-from scheduler_core.model.finished_job import batch_of, executable_of, fixed_request
 from scheduler_core.model.job import LISTING_ATTRIBUTES, Universe
+from scheduler_core.pools.finished_job import batch_of, executable_of, fixed_request
 from scheduler_core.support.cancel import cancellable
 from scheduler_core.usage.totals import JobFields, Period, UsageKey, getter_of
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from scheduler_core.model import Job
 from scheduler_core.model.accounting import NO_GROUP
-from scheduler_core.model.finished_job import FinishedJob, batch_of, group_of
 from scheduler_core.model.slot import startd_of
+from scheduler_core.pools.finished_job import FinishedJob, batch_of, group_of
 from scheduler_core.support.cancel import cancellable
 
 #: FinishedJob's fields. Making a million named tuples would take longer than adding them up.

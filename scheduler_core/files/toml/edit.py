@@ -22,7 +22,7 @@ def edited_toml(text: str, document: Mapping[str, Any]) -> str:
     """`text` with the least changes that make it say `document`. Raises TomlFileError."""
     plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
     old = toml_document(plain, "TOML")
-    if _facts(old) == _facts(document):
+    if _facts(old) == _facts(document) and old.keys() == document.keys():
         return text
     try:
         tree = tomlkit.parse(_COMMENTS_THEN_HEADER.sub(_comments_in_header, plain.rstrip() + "\n"))

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from scheduler_core.model.finished_job import FinishedJob
+from scheduler_core.pools.finished_job import FinishedJob
 from scheduler_core.pools.pool import BadRequest, Refused
 
 FORMAT_VERSION = 1

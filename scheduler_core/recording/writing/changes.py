@@ -18,7 +18,7 @@ _LONGEST_REASON = 300
 _START_ERROR = 2
 
 
-class _Progress(NamedTuple):
+class _JobProgress(NamedTuple):
     """Enough of a job to tell what it did between two readings."""
 
     status: JobStatus
@@ -29,7 +29,7 @@ class _Progress(NamedTuple):
     holds: int
 
     @classmethod
-    def of(cls, job: Job) -> "_Progress":
+    def of(cls, job: Job) -> "_JobProgress":
         number = job.ad.integer
         dates = map(number, ("EnteredCurrentStatus", "QDate", "JobCurrentStartDate"))
         starts = max(number("NumJobStarts"), number("NumShadowStarts"))
@@ -38,14 +38,14 @@ class _Progress(NamedTuple):
 
 class JobChanges:
     def __init__(self) -> None:
-        self._known: dict[JobId, _Progress] = {}
+        self._known: dict[JobId, _JobProgress] = {}
         self._missing: set[JobId] = set()
 
     def seen(self, jobs: Iterable[Job], since: int, now: int) -> list[Event]:
         """Note the jobs as they are now. `since` is the time of the reading before."""
-        events, alike = [], dict[_Progress, _Progress]()
+        events, alike = [], dict[_JobProgress, _JobProgress]()
         for job in yielding(jobs, 50):
-            before, after = self._known.get(job.id), _Progress.of(job)
+            before, after = self._known.get(job.id), _JobProgress.of(job)
             if before and before.submitted != after.submitted:
                 before = None
             if before != after and not (before and before.status.is_finished):
@@ -70,7 +70,7 @@ class JobChanges:
 
 
 def _job_events(
-    job: Job, before: _Progress | None, after: _Progress, since: int, now: int
+    job: Job, before: _JobProgress | None, after: _JobProgress, since: int, now: int
 ) -> list[Event]:
     """An ad keeps only the last of each date, so a run or a hold in between is merely counted."""
     ad, events = job.ad, list[Event]()
@@ -84,7 +84,7 @@ def _job_events(
         events.append(Event(time, str(job.id), kind, text, where, job.owner))
 
     if before is None:
-        before = _Progress(JobStatus.IDLE, 0, 0, 0, 0, 0)
+        before = _JobProgress(JobStatus.IDLE, 0, 0, 0, 0, 0)
         add("submitted", ad.integer("JobMaterializeDate") or after.submitted)
     was, is_held = before.status, after.status is JobStatus.HELD
     has_started = after.started != before.started and after.started > 0

@@ -6,10 +6,12 @@ from itertools import chain, islice
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.diagnosis.past.failed_attempts import has_restarted
 from scheduler_core.files.event_log import EventFilter
-from scheduler_core.model import Job, JobId, Listing, Snapshot, finished_job
+from scheduler_core.model import Job, JobId, Listing, Snapshot
 from scheduler_core.model.units import MB
+from scheduler_core.pools import finished_job
 from scheduler_core.pools.condor.cache.job_projection import LISTED, as_listed
 from scheduler_core.pools.for_diagnosis import RECENT_JOBS, like_jobs_key
+from scheduler_core.pools.history_scan import ended_before
 from scheduler_core.pools.pool import Pool, PoolError, Stream
 from scheduler_core.support.cancel import yielding
 
@@ -133,7 +135,7 @@ class HistoryReader:
         listing = self._pool.scan_history(_any_of(tests), limit=limit)
         jobs = listing.jobs
         if len(jobs) >= limit and takes_all:
-            tests += [] if self.marks else [f"EnteredCurrentStatus < {oldest}"]
+            tests += [] if self.marks else [f"({ended_before(oldest or 0)})"]
             more = self._pool.scan_history(_any_of(tests), _RECORD_ATTRIBUTES, limit=_MOST_RECORDS)
             if more.failures:
                 return [], 0

@@ -25,7 +25,7 @@ from scheduler_core.recording.waits import NO_REASONS
 from scheduler_core.recording.writing.changes import JobChanges, PoolChanges
 from scheduler_core.recording.writing.examination import Examined, examine
 from scheduler_core.recording.writing.job_reader import FEW_JOBS, HistoryReader, QueueReader
-from scheduler_core.recording.writing.store import Reading, Store
+from scheduler_core.recording.writing.store import Reading, RecordingStore
 from scheduler_core.recording.writing.writer import RowWriter
 from scheduler_core.support.throttle import Throttle
 
@@ -46,7 +46,7 @@ class Session:
     def __init__(
         self,
         pool: Pool,
-        store: Store,
+        store: RecordingStore,
         options: RecordingOptions,
         is_incidental: bool,
         clock: Callable[[], float],

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scheduler_core.model import Job
-from scheduler_core.model.finished_job import FinishedJob
 from scheduler_core.model.units import MB, size
+from scheduler_core.pools.finished_job import FinishedJob
 from scheduler_core.pools.pool import BadRequest, Refused
 from scheduler_core.recording.format.database import FILE_NAME, Database
 from scheduler_core.recording.moment import Moment
@@ -61,7 +61,7 @@ def finished_id(job: Job) -> tuple[int, int, int, int]:
     return job.id.cluster, job.id.proc, job.ad.integer("QDate"), zlib.crc32(schedd)
 
 
-class Store:
+class RecordingStore:
     def __init__(self, folder: Path) -> None:
         """Take the folder for this process. Raises InUse, or another PoolError."""
         self.database = Database(folder)

@@ -9,11 +9,18 @@ from scheduler_core.scheduler.lifecycle.idle_jobs import pending_start
 from scheduler_core.scheduler.lifecycle.job_router import route_counted_by, why_route_is_full
 from scheduler_core.scheduler.matchmaking.availability import LIMIT, QUOTA, Availability, Limit
 from scheduler_core.scheduler.startd.opening_hours import hours_of
-from scheduler_core.scheduler.state.jobs import Autocluster, Fit, LiveRun, Phase, QueuedJob, Wait
+from scheduler_core.scheduler.state.jobs import (
+    Autocluster,
+    Fit,
+    LiveRun,
+    Phase,
+    QueuedJob,
+    WaitReason,
+)
 from scheduler_core.scheduler.state.state import State, Subject
 
 
-def wait_of(state: State, job: QueuedJob) -> Wait | None:
+def wait_of(state: State, job: QueuedJob) -> WaitReason | None:
     """Why the job waits, if the scheduler knows. Call `refresh_waits` first."""
     if job.status is not JobStatus.IDLE:
         return None
@@ -21,7 +28,9 @@ def wait_of(state: State, job: QueuedJob) -> Wait | None:
         return _for_run(job.run)
     if job.backoff:
         reason, until = job.backoff
-        return Wait("backoff", f"It will be tried again shortly: {reason.rstrip('.')}.", until)
+        return WaitReason(
+            "backoff", f"It will be tried again shortly: {reason.rstrip('.')}.", until
+        )
     if job.autocluster and (job.autocluster.wait or not job.autocluster.fits):
         return job.autocluster.wait
     deferred_start = pending_start(job)
@@ -29,20 +38,22 @@ def wait_of(state: State, job: QueuedJob) -> Wait | None:
         slot = job.run and job.run.grant.slot
         where = f", and holds {slot} until then" if slot else ""
         reason = f"It is due at {state.clock_time(deferred_start.due)}{where}."
-        return Wait("deferral", reason, deferred_start.due)
+        return WaitReason("deferral", reason, deferred_start.due)
     return None
 
 
-def _for_run(run: LiveRun) -> Wait:
+def _for_run(run: LiveRun) -> WaitReason:
     """Why a job is idle though it has a run: that is being stopped, or is a remote one."""
     if run.is_stopping and run.problem:
-        return Wait("unconfirmed", f"Its last run may still be alive: {run.problem.rstrip('.')}.")
+        return WaitReason(
+            "unconfirmed", f"Its last run may still be alive: {run.problem.rstrip('.')}."
+        )
     if run.is_stopping:
-        return Wait("stopping", "Its last run is being stopped, and must be gone first.")
+        return WaitReason("stopping", "Its last run is being stopped, and must be gone first.")
     if run.problem:
-        return Wait("unreachable", f"It is held up: {run.problem.rstrip('.')}.")
+        return WaitReason("unreachable", f"It is held up: {run.problem.rstrip('.')}.")
     reason = run.waits_for or f"It is being handed to {run.job.ad.string('GridResource')}"
-    return Wait("remote", f"{reason.rstrip('.')}.")
+    return WaitReason("remote", f"{reason.rstrip('.')}.")
 
 
 def refresh_waits(state: State) -> None:
@@ -80,14 +91,14 @@ def _waiting_alike(state: State) -> Iterable[list[Autocluster]]:
     return groups.values()
 
 
-def _behind(autocluster: Autocluster, user: str) -> Wait:
+def _behind(autocluster: Autocluster, user: str) -> WaitReason:
     if autocluster.is_nice:
-        return Wait("priority", f"It is a nice_user job, so {user}'s jobs go first.")
+        return WaitReason("priority", f"It is a nice_user job, so {user}'s jobs go first.")
     reason = f"{user}'s jobs go first: for their priority, they have used less than its owner's."
-    return Wait("priority", reason)
+    return WaitReason("priority", reason)
 
 
-def _obstacle(state: State, available: Availability, autocluster: Autocluster) -> Wait | None:
+def _obstacle(state: State, available: Availability, autocluster: Autocluster) -> WaitReason | None:
     for job, giving_way in state.held_back.items():
         if autocluster in giving_way:
             return _kept_for(job)
@@ -105,7 +116,7 @@ def _obstacle(state: State, available: Availability, autocluster: Autocluster) -
     if demands and all(map(available.barriers, demands)):
         limit = available.barriers(demands[0])[0]
         if limit.kind == LIMIT and (route := route_counted_by(limit.name)):
-            return Wait("route", why_route_is_full(route, state.config))
+            return WaitReason("route", why_route_is_full(route, state.config))
         return _used_up(available, limit, demands[0][limit])
     with_room = [demand for demand in demands if not available.shortages(demand)]
     is_kept = (available.is_kept_from(autocluster, demand) for demand in with_room)
@@ -114,12 +125,16 @@ def _obstacle(state: State, available: Availability, autocluster: Autocluster) -
     if not with_room and fits and all(available.needs_surplus(autocluster, fit) for fit in fits):
         group = state.config.groups[autocluster.account.group]
         quota = pluralize(group.quota or 0, "core")
-        return Wait(QUOTA, f"Group {group.name} is at its quota of {quota}, and none are spare.")
+        return WaitReason(
+            QUOTA, f"Group {group.name} is at its quota of {quota}, and none are spare."
+        )
     return None
 
 
-def _kept_for(job: QueuedJob) -> Wait:
-    return Wait("reserved", f"The room that is free is kept for job {job.id}, which is ahead.")
+def _kept_for(job: QueuedJob) -> WaitReason:
+    return WaitReason(
+        "reserved", f"The room that is free is kept for job {job.id}, which is ahead."
+    )
 
 
 def _may_serve(state: State, fit: Fit) -> bool:
@@ -127,14 +142,14 @@ def _may_serve(state: State, fit: Fit) -> bool:
     return not fit.machine or (machine is not None and not machine.is_draining)
 
 
-def _closed(state: State, who: Subject) -> Wait:
+def _closed(state: State, who: Subject) -> WaitReason:
     hours, opens = hours_of(state.config)[who], state.closed[who]
     reason = f"{who[0].capitalize()} {who[1]} starts jobs only in its opening hours, {hours.text}"
     reason += f"; next at {state.clock_time(opens)}." if opens else ""
-    return Wait("hours", reason, opens)
+    return WaitReason("hours", reason, opens)
 
 
-def _used_up(available: Availability, limit: Limit, wanted: float) -> Wait:
+def _used_up(available: Availability, limit: Limit, wanted: float) -> WaitReason:
     capacity = available.capacity(limit)
     used = round(capacity - available.left(limit), 6)
     if limit.kind == QUOTA:
@@ -142,5 +157,5 @@ def _used_up(available: Availability, limit: Limit, wanted: float) -> Wait:
     else:
         what = f"The concurrency limit {limit.name} is {capacity:g}"
     if wanted > capacity:
-        return Wait(limit.kind, f"{what}, and the job alone needs {wanted:g}.")
-    return Wait(limit.kind, f"{what}; {abs(used):g} in use, and the job needs {wanted:g}.")
+        return WaitReason(limit.kind, f"{what}, and the job alone needs {wanted:g}.")
+    return WaitReason(limit.kind, f"{what}; {abs(used):g} in use, and the job needs {wanted:g}.")

@@ -208,7 +208,7 @@ class Fit(NamedTuple):
     machine_rank: float = 0.0
 
 
-class Wait(NamedTuple):
+class WaitReason(NamedTuple):
     code: str
     reason: str
     until: float | None = None
@@ -232,7 +232,7 @@ class Autocluster:
     #: The monotonic time since which later jobs have been taking what it waits for.
     overtaken_since: float | None = None
     #: The wait reason as last shown, with the revision at which it changed.
-    wait: Wait | None = None
+    wait: WaitReason | None = None
     wait_revision: int = 0
     #: Where `priority_order` last put this autocluster, and by which fits.
     place: "Place | None" = None

@@ -8,7 +8,7 @@ from operator import attrgetter
 import pytest
 
 from scheduler_core.model import Feed, JobId
-from scheduler_core.model.finished_job import ATTRIBUTES, FinishedJob, FinishedJobs
+from scheduler_core.pools.finished_job import ATTRIBUTES, FinishedJob, FinishedJobs
 from scheduler_core.usage.report import read_usage
 from scheduler_core.usage.totals import Grouping, Period, UsageTotals, add_up
 from tests.support import ads

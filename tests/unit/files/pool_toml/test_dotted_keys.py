@@ -57,6 +57,7 @@ def test_unset_keys_are_listed_beside_those_that_are_set():
         ("machine.a.b.attributes", "", "{ Fast = true }"),
         ("machine.a.b", '{ name = "a.b", cpus = 2 }', ""),
         ("record", "", "{ every = 5 }"),
+        ("record", "", "{  }"),
         ("probe.db", "", '{ name = "db", command = "/bin/true" }'),
     ],
 )
