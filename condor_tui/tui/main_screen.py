@@ -311,7 +311,11 @@ class MainScreen(Screen[None]):
             await self.app.push_screen(ConfirmDialog(self.pool_state.pool.info, options), on_close)
 
     def refuses(self, action: str, owner: object) -> bool:
-        """Whether a key's action needs the present while the past is chosen. If so, say that."""
+        """Whether a key's action needs the present, or a past, that it lacks. If so, say that."""
+        if action.startswith("rewind(") and self.pool_state and not self.rewinder.moments:
+            off = ", and the settings turn recording off" * (not self.session.may_record)
+            self.pane.warn(f"There is no recording of this pool to rewind{off}.")
+            return True
         name = action.removeprefix("screen.")
         is_own = (owner is self or name != action) and name in _NOT_IN_THE_PAST
         is_the_panes = owner is self.pane and self.pane.needs_live_pool(action)

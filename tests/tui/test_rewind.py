@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from condor_tui.common.paths import state_folder
+from condor_tui.common.styled_text import plain
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.settings.model import Profile
 from condor_tui.settings.source_spec import CondorSource, DumpSource, RecordingSource
@@ -313,6 +314,9 @@ async def test_a_burst_opens_to_its_events_and_an_event_leads_to_its_moment(pool
         await terminal.press("escape")
         await terminal.is_on("job 3.2")
         await terminal.sees(without=["nothing was recorded"])
+        await terminal.go_to("Job 1.0 of alice can never run")
+        await terminal.press("enter")
+        await terminal.sees("as of 03:00", "[7 Doctor]", "Job 1.0 of alice", without=["of bob"])
 
 
 async def test_a_recording_by_itself_opens_at_its_newest_moment_and_grows(pool):
@@ -395,7 +399,8 @@ async def test_the_setting_turns_recording_off(monkeypatch, settings, is_recorde
     write_settings(settings)
     async with running(replace(LIVE, name="p"), pane=None) as terminal:
         await terminal.sees("Idle 1 job", "2 min ago" if is_recorded else "has none")
-        await terminal.sees(without=["Examining"])
+        await terminal.press(",")
+        await terminal.sees("as of" if is_recorded else "There is no recording of this pool")
     assert (state_folder() / "recordings").exists() == is_recorded
 
 
@@ -407,3 +412,19 @@ def test_saving_a_profile_keeps_recording_off():
 
     change_settings(copy)
     assert [load_settings().preferences_of(name).record for name in ("p", "copy")] == [False] * 2
+
+
+async def test_a_key_in_a_long_queue_does_not_bring_back_another_moments_rows(pool, monkeypatch):
+    monkeypatch.setattr("condor_tui.tui.panes.queue.rows._LONG_QUEUE", 1)
+    async with running(LIVE) as terminal:
+        await terminal.sees("zoe")
+        queue, captions = terminal.app.main.pane, []
+        show = queue.table.show
+
+        def noting(table_data, **options):
+            captions.extend([plain(table_data.caption)] * queue.is_past)
+            show(table_data, **options)
+
+        monkeypatch.setattr(queue.table, "show", noting)
+        await go(terminal, "03:00", "2 jobs")
+        assert "2 jobs" in captions and "6 jobs" not in captions

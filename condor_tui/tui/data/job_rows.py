@@ -80,9 +80,12 @@ class JobRows:
     def of(self, jobs: Sequence[Job]) -> Sequence[JobRow]:
         """A row for each job, in the order of their ids."""
         find, cache = self._known.get, dict[object, SharedCells]()
-        current = {id(job): find(id(job)) or self._new(job, cache) for job in cancellable(jobs)}
+        current = {
+            key: find(key) or self._new(job, cache)
+            for key, job in zip(map(id, jobs), cancellable(jobs, 200), strict=True)
+        }
         rows = list(current.values())
-        if not all(starmap(le, pairwise(map(_ID, cancellable(rows))))):
+        if not all(starmap(le, pairwise(map(_ID, cancellable(rows, _STEP))))):
             rows.sort(key=_ID)
         self._known = current
         return rows

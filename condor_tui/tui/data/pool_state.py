@@ -9,7 +9,7 @@ from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
 from scheduler_core.classad import UNDEFINED
-from scheduler_core.classad.bulk_lookup import values_across
+from scheduler_core.classad.bulk_lookup import integers_across, values_across
 from scheduler_core.classad.references import ANYTHING
 from scheduler_core.diagnosis.analysis.slot_needs import SHOWN
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
@@ -17,6 +17,8 @@ from scheduler_core.model.needs import EVERY_SLOT, Needs, named
 from scheduler_core.model.slot import RETIRING_ACTIVITIES, parent_of
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.widening import nothing_more, widening, with_slots_for
+from scheduler_core.recording.moment import Figures
+from scheduler_core.recording.pool import RecordedPool
 from scheduler_core.support.cancel import cancellable, yielding
 
 #: A job's id or a slot's name.
@@ -46,7 +48,7 @@ class ResourceTotals(NamedTuple):
 class PoolState:
     pool: Pool
     snapshot: Snapshot
-    job_counts: Counter[JobStatus]
+    figures: Figures
     #: Of "Cpus", "Memory" and "GPUs".
     resources: Mapping[str, ResourceTotals]
     #: Whether the pool is large and no key has been pressed for a while, so that work can wait.
@@ -70,17 +72,20 @@ class PoolState:
         if last:
             snapshot.take_indexes(last.snapshot)
         snapshot.job_by_id, snapshot.slot_by_name  # noqa: B018
-        if last and last.snapshot.jobs is snapshot.jobs:
-            counts = last.job_counts
+        if isinstance(pool, RecordedPool):
+            counts = pool.moment.figures[:3]
+        elif last and last.snapshot.jobs is snapshot.jobs:
+            counts = last.figures[:3]
         else:
-            counts = Counter(job.status for job in yielding(snapshot.jobs))
+            counts = _idle_running_and_held(snapshot)
         if last and last.snapshot.slots is snapshot.slots:
             resources = last.resources
         else:
             resources = {
                 name: ResourceTotals.of(name, snapshot) for name in ("Cpus", "Memory", "GPUs")
             }
-        return cls(pool, snapshot, counts, resources, is_resting)
+        figures = Figures(*counts, *(each.in_use for each in resources.values()))
+        return cls(pool, snapshot, figures, resources, is_resting)
 
     @property
     def cores(self) -> float:
@@ -168,6 +173,12 @@ class PoolState:
                 raise Unreachable(f"job {job_id} cannot be read: {feed.problem}")
         how = "is not in the queue at this moment" if self.is_past else "has left the queue"
         raise BadRequest(f"job {job_id} {how}")
+
+
+def _idle_running_and_held(snapshot: Snapshot) -> tuple[int, int, int]:
+    counts = Counter(integers_across([job.ad for job in snapshot.jobs], "JobStatus"))
+    running = sum(counts[status] for status in JobStatus if status.is_on_a_slot)
+    return counts[JobStatus.IDLE], running, counts[JobStatus.HELD]
 
 
 def _fit_to_show(snapshot: Snapshot, checked: Mapping[str, Slot]) -> Snapshot:

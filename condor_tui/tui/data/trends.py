@@ -5,20 +5,10 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from operator import attrgetter
 
-from condor_tui.tui.data.pool_state import PoolState
-from scheduler_core.model import JobStatus
-from scheduler_core.recording.moment import Figures, Moment
+from scheduler_core.recording.moment import Moment
 
 #: A recording's moments, oldest first.
 Moments = Sequence[Moment]
-
-
-def figures_of(pool_state: PoolState) -> Figures:
-    """As `Figures.of`, but from totals that are already counted."""
-    counts = pool_state.job_counts
-    running = sum(count for status, count in counts.items() if status.is_on_a_slot)
-    in_use = (pool_state.resources[name].in_use for name in ("Cpus", "Memory", "GPUs"))
-    return Figures(counts[JobStatus.IDLE], running, counts[JobStatus.HELD], *in_use)
 
 
 def count_until(moments: Moments, time: float) -> int:

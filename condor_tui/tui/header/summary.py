@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from condor_tui.common.styled_text import Line, Span, bar, joined
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, feed_problem
-from condor_tui.tui.data.trends import Moments, between, figures_of, time_of_day
+from condor_tui.tui.data.trends import Moments, between, time_of_day
 from scheduler_core.model import units
 from scheduler_core.model.snapshot import STALE_SECONDS
 from scheduler_core.pools import PoolInfo
@@ -80,7 +80,7 @@ def identity(info: PoolInfo, freshness: Span, user: str = "", *, is_brief: bool)
 
 def totals(pool_state: PoolState, moments: Moments) -> Iterator[Line]:
     """The forms of the totals, from the fullest to the shortest."""
-    figures = figures_of(pool_state)
+    figures = pool_state.figures
     if not (pool_state.is_complete or pool_state.snapshot.jobs):
         return  # Zeros would say that the queue is empty.
 

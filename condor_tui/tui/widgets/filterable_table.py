@@ -61,7 +61,7 @@ class FilterableTable(Vertical):
         self._prepare, self._show, self._has_groups = prepare, show, folds is not None
         self._filter_typed = filter_typed or self._filter_by_words
         self._build_task = LatestTask(self)
-        self._is_of_another_moment = False
+        self.is_of_another_moment = False
         self._filter_note = PlainText(classes="note")
         sign = PlainText([("/", "key")], classes="sign")
         self._filter_bar = Horizontal(sign, self.editor, self._filter_note, classes="filter")
@@ -80,12 +80,15 @@ class FilterableTable(Vertical):
             self._build_task.run(work, self._show, self.show_problem, supersede=supersede)
 
     def refresh_rows(self) -> None:
-        """Rebuild for new data, and let the table that is being made finish first."""
-        self.rebuild(supersede=False)
+        """Rebuild for new data, and let the table that is being made finish first.
+
+        The first table of a moment is waited for, as if a key had asked for it.
+        """
+        self.rebuild(supersede=self.is_of_another_moment)
 
     def show(self, table_data: TableData) -> None:
         self.table.show(table_data, go_to=self.wanted_row)
-        self.wanted_row, self._is_of_another_moment = None, False
+        self.wanted_row, self.is_of_another_moment = None, False
         self.refresh_bindings()
 
     def forget_answers(self, *, is_shown: bool) -> None:
@@ -95,9 +98,9 @@ class FilterableTable(Vertical):
         def blank() -> None:
             if self.table.table_data is outdated:
                 self._show(TableData(empty="Reading…"))
-                self._is_of_another_moment = True
+                self.is_of_another_moment = True
 
-        self._is_of_another_moment = True
+        self.is_of_another_moment = True
         self.note_filter_kind()
         self.table.keep_place()
         if is_shown:
@@ -108,7 +111,7 @@ class FilterableTable(Vertical):
     def show_problem(self, problem: str) -> None:
         if self._filter_bar.display:
             self.note_on_filter(f"✗ {problem}", "bad")
-        if self._is_of_another_moment or not self._filter_bar.display:
+        if self.is_of_another_moment or not self._filter_bar.display:
             self.table.show(TableData(empty=f"✗ {problem}"))
 
     def note_on_filter(self, note: str, role: str = "muted") -> None:

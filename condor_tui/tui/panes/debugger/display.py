@@ -189,7 +189,7 @@ class DebuggerDisplay(Pane):
         known = {whose: ad and ad.projected(None) for whose, ad in result.ads.items()}
         self.editor.my, self.editor.target = known[side], known[side.other]
         self.editor.border_title = content(self._editor_title())
-        lines = setting_lines(result, self.now)
+        lines = setting_lines(result, self.now, is_past=self.is_past)
         if self._job_problem:
             lines.append([(f"✗ {self._job_problem}; this is its last ad", "bad")])
         self.heading.show_or_hide(lines)

@@ -113,7 +113,7 @@ def step_table(
     return TableData(_COLUMNS, roots, Folds(True, frozenset(closed)), empty=empty)
 
 
-def setting_lines(result: DebugResult, now: float) -> list[Line]:
+def setting_lines(result: DebugResult, now: float, *, is_past: bool) -> list[Line]:
     """Who is MY and who is TARGET, and how the request departs from the pool as it is."""
     request = result.request
     slot = request.slot or "no slot"
@@ -122,7 +122,8 @@ def setting_lines(result: DebugResult, now: float) -> list[Line]:
     names = {Side.JOB: f"job {request.job}" if request.job else "no job", Side.SLOT: slot}
     pair = [("MY ", "muted"), (names[request.side], "strong")]
     pair += [("   TARGET ", "muted"), (names[request.side.other], "strong"), ("   at ", "muted")]
-    pair.append(("now", "") if request.at is None else (units.moment(request.at, now), "warning"))
+    unmoved = "this moment" if is_past else "now"
+    pair.append((unmoved, "") if request.at is None else (units.moment(request.at, now), "warning"))
     owners = {Side.JOB: "job", Side.SLOT: "every slot"}
     overrides = [
         [(f"{owners[side]}: {name} = ", "warning"), *coloured(expr.text[:200])]

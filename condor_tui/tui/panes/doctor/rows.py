@@ -79,7 +79,8 @@ def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Fi
 
 def doctor_table(examination: Examination, request: TableRequest, healthy: str) -> TableData:
     def text(row: Row[Finding]) -> str:
-        return " ".join([row.item.severity, row.item.headline, *row.item.subjects]).lower()
+        it = row.item
+        return " ".join([it.severity, it.rule, it.headline, *it.subjects]).lower()
 
     rows, problems = examination.rows, len(examination.problems)
     notes = pluralize(len(rows) - problems, "note") if len(rows) > problems else ""

@@ -32,6 +32,7 @@ _ENDINGS = ("completed", "removed", "left", "action")
 _LISTS = {
     **dict.fromkeys(("joined", "gone", "draining", "drained", "resumed"), "Slots"),
     "restarted": "Daemons",
+    "raised": "Doctor",
 }
 
 
@@ -130,5 +131,5 @@ class EventsPane(ListPane):
             navigator.show_page("Timeline" if event.kind in _ENDINGS else "Job or slot", job)
         elif event.kind in _LISTS:
             navigator.show_rows(_LISTS[event.kind], event.subject)
-        elif event.kind in ("raised", "cleared"):
+        elif event.kind == "cleared":
             navigator.show_rows("Doctor")

@@ -44,6 +44,9 @@ class HeatPane(Pane):
 
     def forget_answers(self) -> None:
         self._sources = []
+        if not self.display:
+            self.map.empty = "Reading…"
+            self.map.show(HeatMapData())
 
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)

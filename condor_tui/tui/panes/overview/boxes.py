@@ -9,7 +9,6 @@ from condor_tui.common.safe_text import escape_controls
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.examination import Examination, finding_line
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.trends import figures_of
 from condor_tui.tui.header.summary import is_stale
 from condor_tui.tui.panes.overview.charts import ChartWindow, area_chart
 from condor_tui.tui.panes.overview.largest_users import UserTotals
@@ -178,7 +177,7 @@ class Overview:
         feeds = feeds or list(state.snapshot.feeds)
         if feeds and all(feed.read_at is None for feed in feeds):
             return [[title, ("not read", "muted")]]  # A zero would be a claim about the pool.
-        figures = figures_of(state)
+        figures = state.figures
         value = getattr(figures, chart.figure)
         values = [each and getattr(each.figures, chart.figure) for each in peaks]
         peak = max(filter(None, [*values, value]), default=0)

@@ -12,7 +12,7 @@ from scheduler_core.recording.moment import Moment
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 #: The times that a chart may cover, in seconds.
-_SPANS = (120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
+_SPANS = (120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 24 * 3600)
 
 
 class ChartWindow(NamedTuple):

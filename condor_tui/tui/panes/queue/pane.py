@@ -54,7 +54,7 @@ class QueuePane(ListPane):
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         make = partial(self._tables.make, pool_state, request, is_grouped=self._is_grouped)
         # A key need not wait for a refresh, unless it leads to a job that may be new.
-        may_lag = self.view.wanted_row is None
+        may_lag = self.view.wanted_row is None and not self.view.is_of_another_moment
         return lambda: make(may_lag=may_lag and is_awaited())
 
     def show_table(self, table_data: TableData) -> None:

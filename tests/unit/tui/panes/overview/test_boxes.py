@@ -6,7 +6,6 @@ import pytest
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.examination import Examination
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.trends import figures_of
 from condor_tui.tui.panes.doctor.rows import finding_rows
 from condor_tui.tui.panes.overview.boxes import Overview
 from condor_tui.tui.panes.overview.charts import ChartWindow, area_chart
@@ -32,7 +31,7 @@ def overview_of(pool, examination=WELL):
     state = PoolState.of(pool, pool.snapshot())
     now, window = state.snapshot.now, None
     if pool.info.is_live:
-        window = ChartWindow.of([Moment(now, figures_of(state), False, False)], now, None, now)
+        window = ChartWindow.of([Moment(now, state.figures, False, False)], now, None, now)
     return Overview(state, examination, largest_users(state.snapshot), window, 0, time.time())
 
 
@@ -111,10 +110,10 @@ def test_a_chart_tells_a_gap_from_a_zero_and_from_a_little():
     assert list(map(plain, lines)) == [" ···▄█", " ·▁███"]
 
 
-@pytest.mark.parametrize("hours_ago", [0, 1, 12, 13, 100])
+@pytest.mark.parametrize("hours_ago", [0, 1, 24, 25, 100])
 def test_the_charts_reach_the_moment_that_is_shown(hours_ago):
     now = 1_800_000_000
     moments = [Moment(now - 3600 * back, None, False, False) for back in range(100, -1, -1)]
     window = ChartWindow.of(moments, now, shown := now - 3600 * hours_ago, now)
-    assert window.start < shown <= window.end == window.start + 12 * 3600
+    assert window.start < shown <= window.end == window.start + 24 * 3600
     assert plain(window.axis(60)).index("▲") == window.marked(60)
