@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from scheduler_core.classad.ad import ANYTHING, NotFetched
+from scheduler_core.classad.ad import ANYTHING, NO_AD, NotFetched
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.model import Machine, Slot, Snapshot
 from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, SLOT_KINDS, Needs, named
@@ -44,7 +44,8 @@ def widening(
         try:
             return question(snapshot)
         except NotFetched as missing:
-            if not pool.info.is_live:
+            # A secret that was left out of a recording comes with no ad, as none has it.
+            if not pool.info.is_live or missing.ad is NO_AD:
                 raise not_recorded(missing) from None
             needs = likely(missing.key)
             if tries < _TRIES_BY_NAME and missing.key != ANYTHING and is_plain_name(missing.key):

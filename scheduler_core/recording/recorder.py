@@ -1,5 +1,6 @@
 """Keeping a live pool's recording going: its pace, and what becomes of a failure."""
 
+import gc
 import logging
 import os
 import threading
@@ -86,6 +87,9 @@ class Recorder:
             except Exception as error:
                 _log.exception("a reading went wrong")
                 self.problem = f"a reading went wrong ({error!r})"
+            # An analysis is large and has cycles. The console collects when no key is pressed.
+            if not self._is_incidental:
+                gc.collect()
             self._throttle.shortest = self.options.every - (self._clock() - began)
         if self._is_closed:
             self.close()

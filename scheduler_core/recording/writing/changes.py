@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from scheduler_core.classad.secrets import without_url_secrets
-from scheduler_core.model import Job, JobId, JobStatus, Snapshot
+from scheduler_core.model import Feed, Job, JobId, JobStatus, Snapshot
 from scheduler_core.model.daemon import DaemonId
 from scheduler_core.model.daemon_ads import by_daemon, start_of
 from scheduler_core.model.program_exit import ProgramExit
@@ -40,6 +40,8 @@ class JobChanges:
     def __init__(self) -> None:
         self._known: dict[JobId, _JobProgress] = {}
         self._missing: set[JobId] = set()
+        #: By a schedd's name, the `JobId.schedd` of its known jobs.
+        self._labels: dict[str, str] = {}
 
     def seen(self, jobs: Iterable[Job], since: int, now: int) -> list[Event]:
         """Note the jobs as they are now. `since` is the time of the reading before."""
@@ -53,14 +55,22 @@ class JobChanges:
                 events += _job_events(job, before, after, since, now) if since else []
         return events
 
-    def has_finished(self, job: Job) -> bool:
-        known = self._known.get(job.id)
-        return bool(known and known.status.is_finished)
+    def follow_schedds(self, feeds: Iterable[Feed]) -> None:
+        """Ids name their schedd only while the pool has several, and that can change."""
+        labels = {feed.name: feed.schedd for feed in feeds if feed.schedd is not None}
+        renamed = {old: labels[name] for name, old in self._labels.items() if name in labels}
+        if any(old != new for old, new in renamed.items()):
+            self._known = {
+                each._replace(schedd=renamed.get(each.schedd, each.schedd)): progress
+                for each, progress in self._known.items()
+            }
+        self._labels |= labels
 
-    def departed(self, queued: Iterable[JobId], snapshot: Snapshot, now: int) -> list[Event]:
+    def departed(self, snapshot: Snapshot, now: int) -> list[Event]:
         """Forget the jobs that have left. The history has one more reading to say how they did."""
-        silent = {feed.schedd for feed in snapshot.failures}
-        missing = {each for each in self._known.keys() - queued if each.schedd not in silent}
+        answering = {feed.schedd for feed in snapshot.feeds if not feed.problem}
+        unlisted = self._known.keys() - snapshot.job_by_id.keys()
+        missing = {each for each in unlisted if each.schedd in answering}
         gone, self._missing = missing & self._missing, missing - self._missing
         return [
             Event(now, str(each), "left", f"job {each} left the queue, and is not in the history")

@@ -1,12 +1,12 @@
 """Reading the jobs to record: whole ads of those that changed, and what is new in the history."""
 
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.diagnosis.past.failed_attempts import has_restarted
 from scheduler_core.files.event_log import EventFilter
-from scheduler_core.model import Job, JobId, Listing, Snapshot
+from scheduler_core.model import Feed, Job, JobId, Listing, Snapshot
 from scheduler_core.model.units import MB
 from scheduler_core.pools import finished_job
 from scheduler_core.pools.condor.cache.job_projection import LISTED, as_listed
@@ -17,7 +17,7 @@ from scheduler_core.support.cancel import yielding
 
 #: A queue of up to so many jobs is read whole each time. Of a longer one, so many are, in turn.
 FEW_JOBS = 2000
-_JOBS_PER_QUERY = 2000
+_BATCH = 2000
 _LOGS_PER_READING, _LOG_BYTES, _LOG_BYTES_KEPT = 20, 2 * MB, 64 * 1024
 _WHOLE_RECORDS, _MOST_RECORDS = 5000, 100_000
 # Of older records, only what `history`, `usage`, `events`, `timeline` and `doctor` read is kept.
@@ -33,6 +33,7 @@ _RECORD_KEYS = frozenset(map(str.lower, _RECORD_ATTRIBUTES))
 class QueueReader:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        #: The last listing, without the jobs whose change could not be read.
         self._listed: dict[JobId, Job] = {}
         #: The jobs that are recorded only as listed, each with the key of those like it.
         self._unread: dict[JobId, object] = {}
@@ -40,6 +41,9 @@ class QueueReader:
         self._rejections_since = 0
         #: The jobs that have restarted and then changed, so that their logs have new events.
         self._logs_due: dict[JobId, Job] = {}
+        #: Of the last reading: the jobs that left after the listing, and the schedds that failed.
+        self.left: set[JobId] = set()
+        self.failures: list[Feed] = []
 
     def changed(self, snapshot: Snapshot) -> Iterator[list[Job]]:
         """The jobs that may differ from the last reading, in batches to bound the memory.
@@ -48,36 +52,47 @@ class QueueReader:
         read whole each time, so that it can be diagnosed.
         """
         known, self._listed = self._listed, dict(snapshot.job_by_id)
+        self.left, self.failures = set(), [f for f in snapshot.failures if not f.is_only_old]
         changed = [job for job in yielding(snapshot.jobs, 1000) if known.get(job.id) is not job]
-        self._unread = {each: like for each, like in self._unread.items() if each in self._listed}
+        unread = self._unread = {j: key for j, key in self._unread.items() if j in self._listed}
         wanted = {job.id for job in self._in_turn(snapshot) if not job.is_whole}
-        is_short, likes = len(snapshot.jobs) <= FEW_JOBS, dict[object, object]()
+        at_hand, keys = list[Job](), dict[object, object]()
         for job in yielding(changed, 50):
-            self._unread.pop(job.id, None)
-            like = None if job.is_whole or len(changed) <= FEW_JOBS else like_jobs_key(job)
-            if like:
-                self._unread[job.id] = likes.setdefault(like, like)
-            elif is_short or not job.is_whole:
+            unread.pop(job.id, None)
+            if job.is_whole and len(snapshot.jobs) > FEW_JOBS:
+                at_hand.append(job)
+            elif len(changed) > FEW_JOBS and (key := like_jobs_key(job)):
+                unread[job.id] = keys.setdefault(key, key)
+            else:
                 wanted.add(job.id)
-        wanted.update({like: each for each, like in self._unread.items()}.values())
-        silent = {feed.schedd for feed in snapshot.failures if not feed.is_only_old}
-        ids = sorted(each for each in wanted if each.schedd not in silent)
-        read = set[JobId]()
-        batches = (ids[at : at + _JOBS_PER_QUERY] for at in range(0, len(ids), _JOBS_PER_QUERY))
-        listings = chain(map(self._pool.jobs, batches), self._rejected(snapshot))
-        for listing in listings:
-            jobs = [job for job in listing.jobs if job.id in self._listed]
+        wanted.update({key: each for each, key in unread.items()}.values())
+        covered = set[object]()
+        # If a job has changed since the listing, it stands for no other, and they are all read.
+        uncovered = (each for each, key in list(unread.items()) if key not in covered)
+        for jobs in chain(self._read(wanted), self._read(uncovered), self._rejected(snapshot)):
             for job in jobs:
-                read.add(job.id)
-                self._unread.pop(job.id, None)
-                if known.get(job.id) is not self._listed[job.id] and has_restarted(job):
+                unread.pop(job.id, None)
+                covered.add(like_jobs_key(job))
+                if known.get(job.id) is not self._listed.get(job.id) and has_restarted(job):
                     self._logs_due[job.id] = job
             yield jobs
-        rest = (job for job in changed if job.id not in read)
-        while jobs := list(islice(rest, _JOBS_PER_QUERY)):
-            # A job that could not be read whole has left, or else it is tried again next time.
-            self._unread |= {job.id: job.id for job in jobs if job.id in wanted}
-            yield [job if job.is_whole else as_listed(job) for job in jobs]
+        at_hand += [as_listed(job) for job in yielding(changed, 1000) if job.id in unread]
+        yield from (at_hand[at : at + _BATCH] for at in range(0, len(at_hand), _BATCH))
+
+    def _read(self, wanted: Iterable[JobId]) -> Iterator[list[Job]]:
+        ids = sorted(each for each in wanted if each in self._listed)
+        for at in range(0, len(ids), _BATCH):
+            silent = {feed.schedd for feed in self.failures}
+            batch = [each for each in ids[at : at + _BATCH] if each.schedd not in silent]
+            listing = self._pool.jobs(batch) if batch else Listing()
+            self.failures += [feed for feed in listing.failures if feed.schedd is not None]
+            silent.update(feed.schedd for feed in listing.failures)
+            for each in set(ids[at : at + _BATCH]) - listing.job_by_id.keys():
+                # It will count as changed at the next reading, if it is listed then.
+                del self._listed[each]
+                self._unread.pop(each, None)
+                self.left.update([each] * (each.schedd not in silent))
+            yield list(listing.jobs)
 
     def _in_turn(self, snapshot: Snapshot) -> tuple[Job, ...]:
         """A listing does not show every change, such as an edit of a policy."""
@@ -85,12 +100,13 @@ class QueueReader:
         self._next_in_turn = start + FEW_JOBS
         return snapshot.jobs[start : self._next_in_turn]
 
-    def _rejected(self, snapshot: Snapshot) -> Iterator[Listing]:
+    def _rejected(self, snapshot: Snapshot) -> Iterator[list[Job]]:
         """The negotiator tells one job of each group why it got no slot."""
         since, self._rejections_since = self._rejections_since, int(snapshot.now)
         is_listed = len(snapshot.jobs) > FEW_JOBS and not snapshot.jobs[0].is_whole
-        if since and is_listed and not snapshot.failures:
-            yield self._pool.jobs(constraint=Expr(f"LastRejMatchTime >= {since}"))
+        if since and is_listed and not self.failures:
+            rejected = self._pool.jobs(constraint=Expr(f"LastRejMatchTime >= {since}"))
+            yield [job for job in rejected.jobs if job.id in self._listed]
 
     def logs(self) -> dict[JobId, ClassAd]:
         """The events of a few restarted jobs, from which `why` tells how their runs failed."""

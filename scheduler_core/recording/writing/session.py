@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from itertools import islice
 
@@ -12,7 +12,7 @@ from scheduler_core.classad.secrets import without_url_secrets
 from scheduler_core.diagnosis.analysis import slot_needs
 from scheduler_core.diagnosis.negotiation import limit_use
 from scheduler_core.files.recording_options import RecordingOptions
-from scheduler_core.model import Ability, Job, JobId, Snapshot
+from scheduler_core.model import Ability, Feed, Job, JobId, Snapshot
 from scheduler_core.model.needs import EVERY_SLOT, EXTRA_PARTS
 from scheduler_core.model.units import MB, size
 from scheduler_core.operations.analysis import analysed
@@ -110,7 +110,9 @@ class Session:
             return
         since, now = last.time if last else 0, self._time_of(snapshot)
         self._began = self._began or now
+        self._jobs.follow_schedds(snapshot.feeds)
         events = self._read_queue(snapshot, since, now)
+        snapshot = _with_feeds(snapshot, self._queue.failures)
         if not self._is_small:
             snapshot = self._with_newer_parts(snapshot)
         finished = self._read_history(snapshot)
@@ -118,8 +120,8 @@ class Session:
         events += self._jobs.seen(
             (job for job in reversed(finished) if self._is_news(job)), since, now
         )
-        self._drop_departed(snapshot)
-        events += self._jobs.departed(snapshot.job_by_id, snapshot, now)
+        self._drop_departed(snapshot, finished)
+        events += self._jobs.departed(snapshot, now)
         waits: dict[tuple[int, str], str] = {}
         if examined := self._examine(snapshot, finished, now):
             snapshot = replace(snapshot, slots=examined.snapshot.slots)
@@ -159,6 +161,7 @@ class Session:
             snapshot, _ = recording.load(last)
         finally:
             recording.close()
+        self._jobs.follow_schedds(snapshot.feeds)
         self._jobs.seen(snapshot.jobs, 0, last.time)
         self._others.seen(snapshot, last.time)
 
@@ -202,9 +205,8 @@ class Session:
         # Only a call with no limit waits for every part, and at first none is in the cache.
         wait = None if self._is_first else _PATIENCE_SECONDS
         newer = self._pool.snapshot_for(replace(needs, has_jobs=False), wait=wait)
-        feeds = {(feed.name, feed.schedd): feed for feed in (*snapshot.feeds, *newer.feeds)}
-        queue = {"jobs": snapshot.jobs, "factories": snapshot.factories}
-        merged = replace(newer, feeds=tuple(feeds.values()), **queue)  # type: ignore[arg-type]
+        merged = replace(newer, jobs=snapshot.jobs, factories=snapshot.factories)
+        merged = _with_feeds(merged, [feed for feed in snapshot.feeds if feed.schedd is not None])
         merged.take_indexes(snapshot)
         return merged
 
@@ -226,8 +228,10 @@ class Session:
         """False for a record from before the recording, as a schedd that was silent may give."""
         return job.id in self._queued or job.ad.integer("EnteredCurrentStatus") >= self._began
 
-    def _drop_departed(self, snapshot: Snapshot) -> None:
-        gone = self._queued - snapshot.job_by_id.keys()
+    def _drop_departed(self, snapshot: Snapshot, finished: list[Job]) -> None:
+        listed = snapshot.job_by_id
+        gone = self._queued - listed.keys() | self._queue.left
+        gone |= {job.id for job in finished if _is_same_job(job, listed.get(job.id))}
         self._writer.drop_jobs(gone)
         self._queued -= gone
 
@@ -261,6 +265,16 @@ class Session:
             )
             for problem in problems
         ]
+
+
+def _with_feeds(snapshot: Snapshot, newer: Sequence[Feed]) -> Snapshot:
+    feeds = {(feed.name, feed.schedd): feed for feed in (*newer, *snapshot.feeds, *newer)}
+    return replace(snapshot, feeds=tuple(feeds.values())) if newer else snapshot
+
+
+def _is_same_job(one: Job, other: Job | None) -> bool:
+    """A schedd that is set up afresh uses its numbers again."""
+    return other is not None and one.ad.integer("QDate") == other.ad.integer("QDate")
 
 
 def _identity(name: str, kind: str) -> tuple[str, str]:

@@ -5,7 +5,9 @@ import pytest
 from condor_tui.sources.audit_log import personal_trail
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.classad import ClassAd
+from scheduler_core.model import Feed, Job, Snapshot
 from scheduler_core.recording.events import Event, bursts
+from scheduler_core.recording.writing.changes import JobChanges
 from tests.support import ads
 
 STEPS = {
@@ -86,6 +88,17 @@ def test_a_job_that_leaves_with_no_history_is_not_called_completed(scripted):
     for _ in range(3):
         scripted.record()
     assert [each.kind for each in scripted.recording.events()] == ["left"]
+
+
+def test_a_second_schedd_renames_the_jobs_but_is_no_event_of_theirs():
+    changes, job = JobChanges(), ads.job()
+    events = []
+    for minute, label in enumerate(["", "ap", "ap", "ap", "", "", ""]):
+        jobs, feeds = (Job.of(job.ad, label),), (Feed(name="ap", read_at=1, schedd=label),)
+        changes.follow_schedds(feeds)
+        events += changes.seen(jobs, minute, ads.NOW)
+        events += changes.departed(Snapshot(now=ads.NOW, jobs=jobs, feeds=feeds), ads.NOW)
+    assert events == []
 
 
 def test_machines_come_drain_and_go(scripted):

@@ -210,6 +210,55 @@ def test_a_job_that_was_only_listed_is_diagnosed_through_one_like_it(long_queue)
     assert doctor(past).findings == doctor(long_queue).findings
 
 
+def between_listing_and_reading(pool, monkeypatch, happen):
+    def once_then_read(*arguments, **options):
+        monkeypatch.undo()
+        happen()
+        return pool.jobs(*arguments, **options)
+
+    monkeypatch.setattr(pool, "jobs", once_then_read)
+
+
+def test_a_job_that_ends_during_a_reading_is_only_in_the_history(scripted, monkeypatch):
+    scripted.submit(1, count=2)
+    scripted.record()
+    scripted.start(1)
+    between_listing_and_reading(scripted, monkeypatch, lambda: scripted.finish(1))
+    scripted.record(then=0)
+    past = scripted.at()
+    assert [str(job.id) for job in (*past.jobs().jobs, *past.history().jobs)] == ["1.1", "1.0"]
+    assert doctor(past).findings == doctor(scripted).findings
+
+
+def test_jobs_are_read_whole_if_the_one_like_them_has_just_started(scripted, monkeypatch):
+    count = job_reader.FEW_JOBS + 5
+    scripted.submit(1, count=job_reader.FEW_JOBS)
+    scripted.submit(2, count=5)
+    between_listing_and_reading(scripted, monkeypatch, lambda: scripted.start(2, 4))
+    scripted.record()
+    assert [job.is_whole for job in scripted.at().snapshot().jobs] == [True] * count
+
+
+def test_a_schedd_that_fails_during_a_reading_is_silent_then(scripted, monkeypatch):
+    scripted.submit(1)
+    scripted.record()
+    scripted.hold(1)
+    between_listing_and_reading(scripted, monkeypatch, lambda: setattr(scripted, "silence", "no"))
+    scripted.record()
+    assert [feed.problem for feed in scripted.at().jobs().failures] == ["no"]
+    scripted.silence = ""
+    scripted.record()
+    assert [job.status.label for job in scripted.at().jobs().jobs] == ["held"]
+
+
+def test_a_diagnosis_that_turns_on_a_secret_is_refused(scripted):
+    scripted.submit(1, 'Password = "hunter2"')
+    scripted.machines = [ads.slot("node1", 'Start = TARGET.Password == "open"')]
+    scripted.record()
+    with pytest.raises(Refused, match="Password was not recorded"):
+        why(scripted.at(), "1.0")
+
+
 @pytest.mark.parametrize("words", ["limits", "holds", "users", "leases", "usage --by batch", "dag"])
 def test_a_command_needs_no_more_than_was_listed(long_queue, cli, words):
     assert cli("--recording", long_queue.folder, *words.split()).status == 0

@@ -189,7 +189,7 @@ def test_the_history_is_read_from_where_it_stopped_and_outlasts_the_schedds(scri
     assert recorded_history(scripted) == list(range(1, 61))
     assert scripted.records_read == 50 + 2 * 10
     finished = scripted.at().finished_jobs(0)
-    assert (len(finished.rows), finished.complete_since) == (60, scripted.recording.span[0])
+    assert (len([*finished.rows]), finished.complete_since) == (60, scripted.recording.span[0])
 
 
 def test_records_that_the_schedd_dropped_unread_are_known_to_be_missing(scripted):
