@@ -16,13 +16,18 @@ import psutil
 from benchmarks import wide, wide_jobs
 from benchmarks.harness import CONDOR_TUI, Bounded, Figure, agree, measure
 from benchmarks.wide_console import updates
+from benchmarks.wide_pool import JOB_ATTRIBUTES
 from scheduler_core.recording.format.database import FILE_NAME
 from scheduler_core.recording.reader import Recording
 from tests.support.real_condor import RealCondor, running_pool
 from tests.support.waiting import wait_until
 
 # No cycle may follow the first, or the schedd would try to claim slots that do not exist.
-_POOL = wide_jobs.POOL + "NEGOTIATOR_CYCLE_DELAY = 3600\nCLASSAD_LIFETIME = 7200\n"
+_POOL = f"""{wide_jobs.POOL}
+NEGOTIATOR_CYCLE_DELAY = 3600
+CLASSAD_LIFETIME = 7200
+SUBMIT_ATTRS = {" ".join(JOB_ATTRIBUTES)}
+""" + "".join(f"{name} = {text}\n" for name, text in JOB_ATTRIBUTES.items())
 _MINUTES = 12
 
 

@@ -19,6 +19,7 @@ from scheduler_core.classad.references import (
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Ability, Job, JobId, JobRef, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools.condor.cache.job_projection import LISTED, SCHEDULE_ATTRIBUTES
 from scheduler_core.pools.pool import Pool, PoolError, Refused, Unreachable
 from scheduler_core.pools.widening import with_slots_for
@@ -46,8 +47,10 @@ def with_whole_jobs(
     if all(job.is_whole for job in snapshot.jobs):
         return snapshot
     if not pool.info.is_live:
-        jobs = pool.jobs().jobs if exactly else filled_from_like_jobs(snapshot.jobs)
-        return replace(snapshot, jobs=jobs)
+        if exactly:
+            listed = pluralize(sum(not job.is_whole for job in snapshot.jobs), "job")
+            raise Refused(f"that takes whole ads, and of {listed} only the listing was recorded")
+        return replace(snapshot, jobs=filled_from_like_jobs(snapshot.jobs))
     is_sampled = not exactly and len(snapshot.jobs) >= _FEW
     listings = (
         _sampled(pool, snapshot, None if held else _IS_NOT_HELD) if is_sampled else [pool.jobs()]

@@ -25,7 +25,7 @@ _RECORD_ATTRIBUTES = sorted({
     *LISTED, *finished_job.ATTRIBUTES, "DAGParentNodeNames", "ExitSignal", "JobLastStartDate",
     "JobMaterializeDate", "LastHoldReason", "LastJobStatus", "LastVacateTime", "ReleaseReason",
     "RemoveReason", "VacateReason", "VacateReasonCode", "DiskProvisioned", "LastMatchTime",
-    "VacateReasonSubCode",
+    "VacateReasonSubCode", "CurrentTime", "MY", "TARGET",
 })  # fmt: skip
 _RECORD_KEYS = frozenset(map(str.lower, _RECORD_ATTRIBUTES))
 

@@ -197,6 +197,10 @@ def test_a_long_queue_is_read_whole_a_part_at_a_time(long_queue, cli):
     assert cli(*past, "-af", "Owner").out == "amy\n"
     ran = cli(*past, "-af", "Out")
     assert (ran.status, ran.out, "out was not recorded" in ran.err) == (1, "", True)
+    recent = ("--constraint", "CurrentTime - MY.QDate < 60", "-af", "ProcId")
+    assert cli(*past, *recent).out == "5\n"
+    ran = cli(*past[:2], "what-if", "--set", "START=false")
+    assert (ran.status, "of 1,999 jobs only the listing was recorded" in ran.err) == (1, True)
     assert "Out" not in cli(*past, "--long").out
     long_queue.record()
     assert cli(*past, "-af", "Out").out == "out.5\n"

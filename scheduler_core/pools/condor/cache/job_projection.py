@@ -18,10 +18,10 @@ SCHEDULE_ATTRIBUTES = (
     "CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek",
 )  # fmt: skip
 LISTED = (*LISTING_ATTRIBUTES, *SCHEDULE_ATTRIBUTES)
-LISTED_KEYS = frozenset(map(str.lower, LISTED))
 
 # Nearly every expression names a scope or the clock, so these are asked for from the start.
 _ALWAYS = frozenset({"clusterid", "procid", "my", "target", "currenttime"})
+LISTED_KEYS = _ALWAYS.union(map(str.lower, LISTED))
 _MOST_WIDENINGS, _MOST_NAMES_ADDED = 2, 60
 
 
