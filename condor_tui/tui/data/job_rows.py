@@ -22,6 +22,7 @@ _ID = attrgetter("id")
 Parts: TypeAlias = Sequence[Sequence["JobRow"]]
 _STEP = 1000
 _MOST_REMEMBERED = 20
+_MOST_ROWS_PER_JOB = 1.1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -80,14 +81,13 @@ class JobRows:
     def of(self, jobs: Sequence[Job]) -> Sequence[JobRow]:
         """A row for each job, in the order of their ids."""
         find, cache = self._known.get, dict[object, SharedCells]()
-        current = {
-            key: find(key) or self._new(job, cache)
-            for key, job in zip(map(id, jobs), cancellable(jobs, 200), strict=True)
-        }
-        rows = list(current.values())
+        found = zip(map(find, map(id, jobs)), cancellable(jobs, 200), strict=True)
+        rows = [row or self._new(job, cache) for row, job in found]
         if not all(starmap(le, pairwise(map(_ID, cancellable(rows, _STEP))))):
             rows.sort(key=_ID)
-        self._known = current
+        # Making the index anew costs more than all the rest, so a few old rows may stay in it.
+        if len(self._known) > len(rows) * _MOST_ROWS_PER_JOB:
+            self._known = {id(row.item): row for row in cancellable(rows, _STEP)}
         return rows
 
     def _new(self, job: Job, cache: dict[object, SharedCells]) -> JobRow:
