@@ -23,7 +23,7 @@ from scheduler_core.model.job import select
 from scheduler_core.pools import Refused, Unreachable
 from scheduler_core.recording.reader import Recording
 from scheduler_core.recording.recorder import Recorder
-from scheduler_core.recording.writing.store import Store
+from scheduler_core.recording.writing.store import RecordingStore
 from tests.support.ads import slot
 from tests.support.memory_collector import ProjectingPool
 from tests.support.memory_pool import MemoryPool, job
@@ -357,7 +357,7 @@ async def test_it_records_meanwhile_and_takes_over_from_another_process(pool, mo
     write_settings("")
     tries, record = [], Recorder.record
     monkeypatch.setattr(Recorder, "record", lambda it: (tries.append(it), record(it)))
-    other_process = Store(recording_folder(SOURCE))
+    other_process = RecordingStore(recording_folder(SOURCE))
     async with running(LIVE, as_of="03:00") as terminal:
         rewinder = terminal.app.main.rewinder
         await terminal.until(lambda: len(tries) > 2, "the recorder's tries")
@@ -377,7 +377,7 @@ async def test_a_full_disk_is_a_warning(pool, monkeypatch):
 
     write_settings("")
     with monkeypatch.context() as full:
-        full.setattr(Store, "write", fail)
+        full.setattr(RecordingStore, "write", fail)
         async with running(LIVE) as terminal:
             await terminal.sees("! not recording: the disk has no room", "zoe")
             full.undo()
