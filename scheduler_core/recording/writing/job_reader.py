@@ -17,7 +17,7 @@ from scheduler_core.support.cancel import yielding
 
 #: A queue of up to so many jobs is read whole each time. Of a longer one, so many are, in turn.
 FEW_JOBS = 2000
-_BATCH = 2000
+_BATCH = 1000
 _LOGS_PER_READING, _LOG_BYTES, _LOG_BYTES_KEPT = 20, 2 * MB, 64 * 1024
 _WHOLE_RECORDS, _MOST_RECORDS = 5000, 100_000
 # Of older records, only what `history`, `usage`, `events`, `timeline` and `doctor` read is kept.

@@ -102,7 +102,7 @@ class QueueCache:
         lists_all |= totals.jobs <= SMALL_QUEUE
         if lists_all:
             with self._listings.round():
-                self._list_afresh(show_first_rows=not fresh and totals.jobs > SMALL_QUEUE)
+                self._list_afresh(in_parts=not fresh and totals.jobs > SMALL_QUEUE)
         else:
             self._poll(totals)
         # A new factory makes jobs at once. One that does not is found by the next full listing.
@@ -111,23 +111,22 @@ class QueueCache:
         self._polled_at = totals.time
         self.reader.expect_delay(0)
 
-    def _list_afresh(self, *, show_first_rows: bool) -> None:
-        if show_first_rows and not self._jobs:
+    def _list_afresh(self, *, in_parts: bool) -> None:
+        if in_parts and not self._jobs:
             self._store(self._list(limit=SMALL_QUEUE))
-            found = self._list_in_parts()
-        else:
-            found = self._list()
+        found = self._list_in_parts() if in_parts else self._list()
         with self._lock:
             known = list(self._jobs)
         found.update(dict.fromkeys([each for each in yielding(known, 1000) if each not in found]))
         self._store(found)
 
     def _list_in_parts(self) -> dict[JobId, Job | None]:
-        """List in several queries, since one would answer all at once and show no progress."""
+        """List in several queries, since one would show no progress, and take far more memory."""
         parts = min(_MOST_PARTS, self._expected // _JOBS_PER_PART + 1)
         found: dict[JobId, Job | None] = {}
         for part in range(parts):
-            found |= self._list(Expr(f"(ClusterId + ProcId / 1000) % {parts} == {part}"))
+            choice = Expr(f"(ClusterId + ProcId / 1000) % {parts} == {part}")
+            found |= self._list(choice if parts > 1 else None)
             self._listed = len(found)
         return found
 
