@@ -46,7 +46,7 @@ def with_whole_jobs(
     """
     if all(job.is_whole for job in snapshot.jobs):
         return snapshot
-    if not pool.info.is_live:
+    if pool.info.as_of:
         if exactly:
             listed = pluralize(sum(not job.is_whole for job in snapshot.jobs), "job")
             raise Refused(f"that takes whole ads, and of {listed} only the listing was recorded")
@@ -65,7 +65,7 @@ def whole_idle_jobs(pool: Pool, snapshot: Snapshot) -> list[Job]:
     # Slots whose policy was not fetched are claimed, and what they read of a job matters little.
     slots = tuple(slot for slot in snapshot.slots if slot.ad.has_fetched("requirements"))
     idle = replace(snapshot, jobs=tuple(_with_status(snapshot, JobStatus.IDLE)), slots=slots)
-    if not pool.info.is_live:
+    if pool.info.as_of:
         return list(filled_from_like_jobs(idle.jobs))
     is_sampled = len(idle.jobs) >= _FEW_IDLE
     listings = _sampled(pool, idle, _IS_IDLE) if is_sampled else [pool.jobs(None, _IS_IDLE)]

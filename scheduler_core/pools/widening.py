@@ -45,7 +45,7 @@ def widening(
             return question(snapshot)
         except NotFetched as missing:
             # A secret that was left out of a recording comes with no ad, as none has it.
-            if not pool.info.is_live or missing.ad is NO_AD:
+            if pool.info.as_of or missing.ad is NO_AD:
                 raise not_recorded(missing) from None
             needs = likely(missing.key)
             if tries < _TRIES_BY_NAME and missing.key != ANYTHING and is_plain_name(missing.key):
@@ -86,7 +86,7 @@ def whole_slots(pool: Pool, slots: Sequence[Slot]) -> list[Slot]:
 
     Those of a recording stay as they were recorded.
     """
-    if not pool.info.is_live or all(slot.ad.has_fetched(ANYTHING) for slot in slots):
+    if pool.info.as_of or all(slot.ad.has_fetched(ANYTHING) for slot in slots):
         return list(slots)
     places = {slot.name: place for place, slot in enumerate(slots)}
     needs = Needs().reading_whole(named(places) if len(places) <= _MOST_NAMED else EVERY_SLOT)

@@ -13,7 +13,6 @@ from scheduler_core.pools.pool import BadRequest, Pool, PoolError
 from scheduler_core.recording.writing.session import Session
 from scheduler_core.recording.writing.store import InUse, RecordingStore
 from scheduler_core.support.poller import Poller
-from scheduler_core.support.throttle import Throttle
 
 _log = logging.getLogger(__name__)
 
@@ -38,7 +37,6 @@ class Recorder:
         self._pool, self._is_incidental, self._clock = pool, is_incidental, clock
         self._session: Session | None = None
         self._busy, self._is_closed = threading.Lock(), False
-        self._throttle = Throttle(2, last_round=0, clock=clock)
         self._poller = Poller("the pool to record", self.record_or_note)
 
     @property
@@ -74,8 +72,8 @@ class Recorder:
 
     def record_or_note(self) -> float:
         """Take a reading, or set `problem`. Gives the seconds until the next is due."""
-        began, known = self._clock(), self.problem
-        with self._busy, self._throttle.round():
+        known = self.problem
+        with self._busy:
             try:
                 if not self._is_closed:
                     self.record()
@@ -90,12 +88,12 @@ class Recorder:
             # An analysis is large and has cycles. The console collects when no key is pressed.
             if not self._is_incidental:
                 gc.collect()
-            self._throttle.shortest = self.options.every - (self._clock() - began)
+            session = None if self.problem else self._session
         if self._is_closed:
             self.close()
         elif self.problem != known:
             _log.warning(f"not recording: {self.problem}" if self.problem else "recording again")
-        return self._throttle.seconds_left
+        return session.pace.seconds_left if session else self.options.every
 
     def start(self) -> None:
         """Record on a thread of its own until `close`."""

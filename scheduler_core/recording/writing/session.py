@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from itertools import islice
+from typing import NamedTuple
 
 from scheduler_core.classad.references import names_in_text
 from scheduler_core.classad.secrets import without_url_secrets
@@ -32,14 +33,26 @@ from scheduler_core.support.throttle import Throttle
 _log = logging.getLogger(__name__)
 #: A pool of up to so many slots has them recorded whole.
 FEW_SLOTS = 300
-#: The seconds to keep and the most bytes, by whether the recording is only incidental.
-DEFAULT_BOUNDS = {False: (7 * 86400, 4096 * MB), True: (12 * 3600, 500 * MB)}
 _PATIENCE_SECONDS = 30
 # Moments are dropped a part at a time, so up to one part more than was asked for is kept.
 _PARTS_OF_A_RECORDING = 10
 _MOST_CLOCK_STEP = 60
-# In a large pool, the diagnoses rest so many times as long as they took.
-_REST_AFTER_DIAGNOSES, _REST_IF_INCIDENTAL, _FIRST_REST_IF_INCIDENTAL = 40, 150, 600
+_LONGEST_REST = 300
+
+
+class _Effort(NamedTuple):
+    #: The bounds of a recording that was given none, in seconds and bytes.
+    keep: float
+    max_bytes: int
+    #: Each rest is so many times as long as the work before it.
+    rest_after_reading: float
+    rest_after_diagnoses: float
+    #: The least seconds between two readings afresh, and before a large pool's first diagnoses.
+    least_rest: float
+
+
+_DELIBERATE = _Effort(7 * 86400, 4096 * MB, 2, 40, 0)
+_INCIDENTAL = _Effort(12 * 3600, 500 * MB, 40, 150, 300)
 
 
 class Session:
@@ -52,7 +65,7 @@ class Session:
         clock: Callable[[], float],
     ) -> None:
         self.store, self.recording = store, Recording(store.database.folder)
-        self._pool, self._every, self._clock = pool, options.every, clock
+        self._pool, self._every = pool, options.every
         self._is_incidental = is_incidental
         fact, own = store.database.fact, (pool.info.name, pool.info.kind)
         if _identity(*(recorded := fact("pool", own))) != _identity(*own):
@@ -61,8 +74,8 @@ class Session:
                 f"and this is {own[0]} ({own[1]})"
             )
         asked = options.keep or fact("keep"), options.max_bytes or fact("max_bytes")
-        keep, max_bytes = DEFAULT_BOUNDS[is_incidental]
-        self.keep, self.max_bytes = asked[0] or keep, asked[1] or max_bytes
+        effort = _INCIDENTAL if is_incidental else _DELIBERATE
+        self.keep, self.max_bytes = asked[0] or effort.keep, asked[1] or effort.max_bytes
         self._facts: dict[str, object] = {"pool": recorded}
         if not is_incidental:
             self._facts |= {"keep": self.keep, "max_bytes": self.max_bytes}
@@ -81,10 +94,13 @@ class Session:
         )
         self._names_needed: set[str] = set()
         self._has_few_slots = self._is_small = False
-        self._fresh_readings = Throttle(10, last_round=0, clock=clock)
-        rest = _REST_IF_INCIDENTAL if is_incidental else _REST_AFTER_DIAGNOSES
-        self._diagnoses = Throttle(rest, clock=clock)
-        self._diagnoses.due_in(_FIRST_REST_IF_INCIDENTAL * is_incidental)
+        #: When the next reading is due.
+        self.pace = Throttle(
+            effort.rest_after_reading, longest=_LONGEST_REST, last_round=0, clock=clock
+        )
+        self._fresh_readings = Throttle(10, shortest=effort.least_rest, last_round=0, clock=clock)
+        self._diagnoses = Throttle(effort.rest_after_diagnoses, clock=clock)
+        self._diagnoses.due_in(effort.least_rest)
         self._pending: Reading | None = None
         self._last = self.recording.last_moment()
         self._is_first = True
@@ -102,11 +118,13 @@ class Session:
             self.store.prune(oldest, self.max_bytes)
 
     def read(self) -> None:
-        began, last = self._clock(), self._last
+        last = self._last
+        self.pace.begin()
         if last and self._is_first:
             self._recall(last)
         snapshot = self._snapshot()
         if any(feed.read_at is None and not feed.problem for feed in snapshot.feeds):
+            self.pace.due_in(1)
             return
         since, now = last.time if last else 0, self._time_of(snapshot)
         self._began = self._began or now
@@ -131,6 +149,9 @@ class Session:
             self._waits = examined.waits
         events += self._others.seen(snapshot, now)
 
+        took = self.pace.seconds_busy
+        self.pace.shortest = self._every - took
+        self.pace.finish()
         # A reading that is slow is no gap, but a recorder that was stopped for as long is one.
         slack = 0 if self._is_first else _PATIENCE_SECONDS
         moment = self._last = Moment(
@@ -138,7 +159,7 @@ class Session:
             Figures.of(snapshot),
             is_after_gap=bool(last and now > last.holds_until + slack),
             has_silent_feed=any(not feed.is_only_old for feed in snapshot.failures),
-            interval=max(self._every, round(self._clock() - began, 1)),
+            interval=round(took + self.pace.seconds_left, 1),
         )
         is_full = now - self._writer.last_full >= self.keep / _PARTS_OF_A_RECORDING
         is_full |= self.store.size_since_full > self.max_bytes / _PARTS_OF_A_RECORDING
