@@ -147,8 +147,11 @@ class MainScreen(Screen[None]):
     def show_recorded(self, recorded: RecordedSoFar) -> None:
         had_moments, self.rewinder.recorded = bool(self.rewinder.moments), recorded
         self.rewinder.load_chosen()
-        if had_moments != bool(recorded.moments):
+        if not (had_moments and recorded.moments):
             self.refresh_bindings()
+        if recorded.moments and (move := self.rewinder.early_move):
+            self.call_later(self.action_rewind, move)
+        self.rewinder.early_move = ""
         if self.pool_state and isinstance(self.pane, OverviewPane):
             self.pane.dashboard.lay_out()
         self._show_banner()
@@ -394,7 +397,11 @@ class MainScreen(Screen[None]):
         await export_list(self.pane)
 
     async def action_rewind(self, move: str) -> None:
-        await time_keys.press(move, self.rewinder, self.pane.subject)
+        if self.rewinder.recorded.wait and move != "go":
+            self.rewinder.early_move = move
+            self.notify("Waiting for the recording…")
+        else:
+            await time_keys.press(move, self.rewinder, self.pane.subject)
 
     def action_pause(self) -> None:
         self.header.is_paused = not self.header.is_paused

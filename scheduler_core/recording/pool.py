@@ -130,8 +130,10 @@ class RecordedPool(Pool):
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         self.snapshot()
-        if stream is not Stream.LOG or (log := self._logs.get(job_key(job.id))) is None:
-            raise Refused(f"the recording has no copy of the job's {stream}")
+        log = self._logs.get(job_key(job.id)) if stream is Stream.LOG else None
+        # A DAG's files are asked for under the name of its job's log.
+        if log is None or log.string("UserLog") != job.ad.string("UserLog"):
+            raise Refused("the recording has no copy of that file")
         data = log.string("Events").encode(errors="surrogateescape")
         start = max(0, len(data) + start) if start < 0 else start
         place = log.string("Place")

@@ -13,7 +13,16 @@ from scheduler_core.model.snapshot_parts import PARTS
 from scheduler_core.pools.pool import Refused
 from scheduler_core.recording.format.database import Database
 from scheduler_core.recording.format.packing import BATCH_SIZE, SEPARATOR, Template, Unpacker
-from scheduler_core.recording.format.rows import LOGS, ORDER, Changes, Rows, apply, job_id, lines_in
+from scheduler_core.recording.format.rows import (
+    LOGS,
+    ORDER,
+    Change,
+    Changes,
+    Rows,
+    apply,
+    job_id,
+    lines_in,
+)
 
 #: The parts of a snapshot that are stored as ads under their names, besides jobs and slots.
 OTHER_PARTS = tuple(name for name in PARTS if name not in ("jobs", "slots", "history", "feeds"))
@@ -29,7 +38,7 @@ def stored_unpacker(database: Database) -> Unpacker:
             found = database.query("SELECT list FROM templates WHERE batch = ?", batch)
             if not found:
                 raise Refused("that moment has just been dropped from the recording")
-            with database.using():
+            with database.failing_as("read"):
                 batches[batch] = list(lines_in(found[0][0]))
         return Template(*json.loads(batches[batch][place]))
 
@@ -58,8 +67,10 @@ class Replay:
         #: The moments that were applied, from a full one on, each with the changes that undo it.
         self._applied: list[tuple[int, Changes]] = []
         self._unpacker = stored_unpacker(database)
-        #: By part and row, what the last snapshot had.
+        #: By part and key, what the last snapshot had.
         self._made: dict[str, dict[str, Any]] = {}
+        #: The rows that those were made from, where they have been touched since.
+        self._made_from: Changes = {}
 
     def load(self, time: int, parts: Collection[str]) -> tuple[Snapshot, Mapping[str, ClassAd]]:
         """The snapshot of exactly this moment, and its LOGS by job key.
@@ -68,25 +79,29 @@ class Replay:
         """
         with self._lock:
             try:
-                header = json.loads(self._move_to(time))
+                return self._snapshot(time, parts)
             except BaseException:
-                self._applied = []
+                self._rows, self._applied, self._made, self._made_from = {}, [], {}, {}
                 raise
-            self._unpacker.now = time
-            made: dict[str, Any] = {
-                name: self._other_part(name) for name in OTHER_PARTS if name not in header["unread"]
-            }
-            for name in parts:
-                made[name] = self._items(name, self._keys(name), _MAKERS[name])
-            snapshot = Snapshot(
-                now=header["now"],
-                feeds=tuple(Feed(**feed) for feed in header["feeds"]),
-                warnings=tuple(header["warnings"]),
-                stopped_machines=tuple(header["stopped_machines"]),
-                **made,
-            )
-            logged = self._keys(LOGS)
-            return snapshot, dict(self._items(LOGS, logged, lambda key, ad: (key, ad)))
+
+    def _snapshot(
+        self, time: int, parts: Collection[str]
+    ) -> tuple[Snapshot, Mapping[str, ClassAd]]:
+        header, self._unpacker.now = json.loads(self._move_to(time)), time
+        made: dict[str, Any] = {
+            name: self._other_part(name) for name in OTHER_PARTS if name not in header["unread"]
+        }
+        for name in parts:
+            made[name] = self._items(name, self._keys(name), _MAKERS[name])
+        snapshot = Snapshot(
+            now=header["now"],
+            feeds=tuple(Feed(**feed) for feed in header["feeds"]),
+            warnings=tuple(header["warnings"]),
+            stopped_machines=tuple(header["stopped_machines"]),
+            **made,
+        )
+        logged = self._keys(LOGS)
+        return snapshot, dict(self._items(LOGS, logged, lambda key, ad: (key, ad)))
 
     def _move_to(self, time: int) -> str:
         """Gives the moment's header."""
@@ -96,18 +111,27 @@ class Replay:
             header = connection.execute("SELECT header FROM moments WHERE time = ?", [time])
             if (found := header.fetchone()) is None:
                 raise Refused("that moment has just been dropped from the recording")
-            if not self._applied or self._applied[0][0] != full:
-                self._rows, self._applied = {}, []
+            if self._applied and self._applied[0][0] != full:
+                self._applied = []
             first = self._applied[-1][0] + 1 if self._applied else full
             wanted = "SELECT time, changes FROM moments WHERE time BETWEEN ? AND ? ORDER BY time"
             later = connection.execute(wanted, [first, time]).fetchall()
-        with self._database.using():
-            for each, changes in later:
+        if not self._applied:
+            self._note(self._rows)
+            self._rows = {}
+        for each, changes in later:
+            with self._database.failing_as("read"):
                 undo = apply(self._rows, lines_in(changes))
-                self._applied.append((each, undo if self._applied else {}))
+            self._note(undo)
+            self._applied.append((each, undo if self._applied else {}))
         while self._applied[-1][0] > time:
-            apply(self._rows, self._applied.pop()[1].items())
+            self._note(apply(self._rows, self._applied.pop()[1].items()))
         return str(found[0])
+
+    def _note(self, old_rows: Mapping[str, Mapping[str, Change]]) -> None:
+        for part, rows in old_rows.items():
+            known = self._made_from.setdefault(part, {})
+            known |= {key: rows[key] for key in rows if key not in known}
 
     def _keys(self, part: str) -> list[str]:
         order = self._rows.get(ORDER, {}).get(part)
@@ -117,13 +141,15 @@ class Replay:
         self, part: str, keys: Sequence[str], make: Callable[[str, ClassAd], Any]
     ) -> tuple[Any, ...]:
         """What is unchanged is the same object as before, so that callers can tell."""
-        rows = list(map(self._rows.get(part, {}).__getitem__, keys))
-        items = list(map(self._made.get(part, {}).get, rows))
-        new = [place for place, item in enumerate(items) if item is None]
-        for place, ad in zip(new, self._unpacker.unpack(rows[at] for at in new), strict=True):
-            items[place] = make(keys[place], ad)
-        self._made[part] = dict(zip(rows, items, strict=True))
-        return tuple(items)
+        rows, made = self._rows.get(part, {}), self._made.setdefault(part, {})
+        touched = self._made_from.pop(part, {})
+        stale = [key for key, row in touched.items() if row != rows.get(key)]
+        for key in stale:
+            made.pop(key, None)
+        new = [key for key in stale if key in rows]
+        ads = self._unpacker.unpack(map(rows.__getitem__, new))
+        made.update(zip(new, map(make, new, ads), strict=True))
+        return tuple(map(made.__getitem__, keys))
 
     def _other_part(self, name: str) -> object:
         ads = list(self._items(name, self._keys(name), lambda _, ad: ad))

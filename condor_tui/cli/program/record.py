@@ -10,7 +10,7 @@ from typing import TypeVar
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.common.log_setup import start_log
-from condor_tui.tui.runtime.interpreter_tuning import use_one_heap
+from condor_tui.tui.runtime.malloc_tuning import tune_malloc
 from scheduler_core.files.recording_options import READERS, RecordingOptions
 from scheduler_core.model.units import duration, size
 from scheduler_core.pools import BadRequest
@@ -20,7 +20,7 @@ Value = TypeVar("Value")
 
 
 def record(run: Invocation) -> ExitStatus:
-    use_one_heap()
+    tune_malloc()
     args = run.args
     options = RecordingOptions(
         every=_flag("--every", READERS["every"], args.every) or RecordingOptions.every,

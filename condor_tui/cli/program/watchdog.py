@@ -12,7 +12,7 @@ from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.common.log_setup import start_log
 from condor_tui.common.paths import state_folder
-from condor_tui.tui.runtime.interpreter_tuning import use_one_heap
+from condor_tui.tui.runtime.malloc_tuning import tune_malloc
 from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.pools import BadRequest
 from scheduler_core.recording.recorder import Recorder
@@ -29,7 +29,7 @@ def run_watchdog(run: Invocation) -> ExitStatus:
     if config.prometheus and not config.prometheus.parent.is_dir():
         raise BadRequest(f"{run.args.config}: prometheus: {config.prometheus.parent} is no folder")
     start_log()
-    use_one_heap()
+    tune_malloc()
     name, path = run.pool.info.name, config.state
     acts = config.rules and not run.is_read_only
     if acts and path is None:

@@ -18,7 +18,7 @@ from condor_tui.columns.column import field_rows
 from condor_tui.columns.usage import OWNER, RIGHT_SIZE, USAGE_COLUMNS, period_text
 from condor_tui.common.times import parse_time
 from condor_tui.previews.right_size import preview_right_sizes
-from condor_tui.tui.data.table.export import _as_csv
+from condor_tui.tui.data.table.export import as_csv
 from condor_tui.tui.runtime.interpreter_tuning import collector_paused
 from scheduler_core.model import Ability, Job, Outcome, Result
 from scheduler_core.model.units import pluralize
@@ -49,7 +49,7 @@ def usage(run: Invocation) -> ExitStatus:
         print_json(field_rows(columns, names, found.rows, 0))
     elif args.csv:
         rows = field_rows(columns, names, found.rows, 0)
-        write([_as_csv({name: [row[name] for row in rows] for name in names})])
+        write([as_csv({name: [row[name] for row in rows] for name in names})])
     else:
         print_note(f"Usage by {by}, {period_text(found)}")
         print_table(columns, found.rows, 0)

@@ -12,7 +12,8 @@ from scheduler_core.recording.moment import local_time
 #: In seconds. A step goes to the nearest moment that is so far away.
 _STEPS = {"back": -1, "on": 1, "jump-back": -900, "jump-on": 900}
 _FORWARD = ("on", "jump-on", "next-change", "play", "now")
-_HINT = "03:00, 90m for so long ago, or 2026-01-31 18:00. The recording runs from {} to {}."
+_HINT = "03:00, 90m for so long ago, or 2026-01-31 18:00."
+_SPAN = " The recording runs from {} to {}."
 
 
 def _key(keys: str, move: str, help: str, bar: str = "") -> Binding:
@@ -34,7 +35,8 @@ ALL = (
 
 def is_offered(move: str, rewinder: Rewinder, subject: Subject | None) -> bool:
     has_subject = subject is not None or not move.endswith("-change")
-    return has_subject and rewinder.can_step(later=move in _FORWARD)
+    is_coming = rewinder.recorded.wait is not None and move not in _FORWARD
+    return has_subject and (is_coming or rewinder.can_step(later=move in _FORWARD))
 
 
 async def press(move: str, rewinder: Rewinder, subject: Subject | None) -> None:
@@ -54,10 +56,14 @@ async def _ask_for_time(rewinder: Rewinder) -> None:
     def read(text: str) -> int:
         """The moment's time, or 0 for the present."""
         assert recording
+        if wait:
+            wait()
         typed = parse_time(text, now)
         return 0 if typed == now else recording.moment_at(typed).time
 
     recording, now, moments = rewinder.recorded.recording, rewinder.now, rewinder.moments
-    hint = _HINT.format(local_time(moments[0].time), local_time(moments[-1].time))
+    wait, hint = rewinder.recorded.wait, _HINT
+    if moments:
+        hint += _SPAN.format(local_time(moments[0].time), local_time(moments[-1].time))
     prompt = Prompt("Go to a time", hint, read, is_expression=False)
     await prompt.open(lambda time: rewinder.go_to(time or None))

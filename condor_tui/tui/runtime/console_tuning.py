@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import platform
 import re
 import sys
 import threading
@@ -12,14 +11,13 @@ from rich.cells import cached_cell_len
 from textual import screen
 
 from condor_tui.tui.runtime.key_priority import KeyPriorityDriver
+from condor_tui.tui.runtime.malloc_tuning import tune_malloc
 from scheduler_core.support.caching import clear_bounded_caches
 from scheduler_core.support.throttle import Throttle
 
 # A key waits this long for the interpreter each time that background work holds it.
 _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
 _GROWTH_BEFORE_COLLECTING = 1.05
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
-_BYTES_RETURNED_AT_ONCE = 2**20
 _SECONDS_BETWEEN_CHECKS = 2
 _SECONDS_OF_IDLE_KEYS = 10
 _SECONDS_BETWEEN_CLEARINGS = 240
@@ -34,12 +32,7 @@ def tune_for_console() -> None:
     # A full collection stops the screen for as long as it takes to visit every job. So does a young
     # one that meets a new list of them, and it finds only a tenth of the garbage.
     gc.set_threshold(0)
-    glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-    if glibc:
-        # Use one malloc arena: each thread's would grow to the largest reply that it has read.
-        glibc.mallopt(_M_ARENA_MAX, 1)
-        # Return large blocks at once, or the arena would keep twice the largest reply.
-        glibc.mallopt(_M_MMAP_THRESHOLD, _BYTES_RETURNED_AT_ONCE)
+    glibc = tune_malloc()
     threading.Thread(target=_collect_between_keys, args=[glibc], daemon=True).start()
 
 

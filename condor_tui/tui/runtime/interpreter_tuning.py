@@ -3,13 +3,12 @@
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 # A big pool is a million lasting objects, which the default of 700 would scan again and again.
 _OBJECTS_PER_COLLECTION = 50_000
 # The console and the command line walk traces of 1,000 levels, at a few frames for each.
 _RECURSION_LIMIT = 15_000
-_M_ARENA_MAX = -8
 
 
 @contextmanager
@@ -21,14 +20,6 @@ def tuned_for_command(*, ends_process: bool) -> Iterator[None]:
     finally:
         if ends_process:
             gc.freeze()  # The last collection would take a big pool apart, which only costs time.
-
-
-def use_one_heap() -> None:
-    """For a program that runs for long. With a heap for each thread, glibc keeps a third more."""
-    import ctypes  # slow to import
-
-    with suppress(AttributeError):  # Other C libraries lack the call.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager

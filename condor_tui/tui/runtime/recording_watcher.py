@@ -4,11 +4,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from condor_tui.common.times import parse_time
 from condor_tui.settings.source_spec import Source
-from condor_tui.sources.recordings import recording_folder, trail_of
+from condor_tui.sources.recordings import recording_folder, trail_of, wait_for_past
 from condor_tui.tui.data.trends import Moments
 from scheduler_core.audit.log_file import AuditTrail
 from scheduler_core.model.needs import SLOT_STATES
@@ -32,6 +33,8 @@ class RecordedSoFar(NamedTuple):
     moments: Moments = ()
     #: Why the recording cannot be written or read.
     problem: str = ""
+    #: Until the moments have first been read, this blocks for a past that is still being made.
+    wait: Callable[[], None] | None = None
 
 
 class RecordingWatcher:
@@ -51,10 +54,11 @@ class RecordingWatcher:
         self._is_closed = False
         self._poller = Poller("the console's recording", self._look)
         self.recorded = RecordedSoFar()
-        if source and (folder := recording_folder(source, pool)):
+        if source and (folder := recording_folder(source, pool, wait=False)):
             own = layers(pool)[-1]
             recording = own.recording if isinstance(own, RecordedPool) else Recording(folder)
-            self.recorded = RecordedSoFar(recording, trail_of(source, pool))
+            wait = partial(wait_for_past, pool)
+            self.recorded = RecordedSoFar(recording, trail_of(source, pool), wait=wait)
 
     def start(self) -> None:
         if self.recorded.recording:
@@ -66,13 +70,15 @@ class RecordingWatcher:
         pool, now = self._pool, time.time()
         if self.recorded.recording is None:
             raise Refused(f"{pool.info.name} ({pool.info.kind}) has no recording to rewind")
+        wait_for_past(pool)
         with suppress(PoolError):  # A pool that is down can be rewound all the same.
             now = pool.snapshot_for(SLOT_STATES, wait=0.1).now if pool.info.is_live else now
         return self.recorded.recording.moment_at(parse_time(typed, now)).time
 
     def begin_recording(self) -> None:
-        """Calls after the first do nothing."""
-        if self._may_record and self.recorded.recording and not self._recorder:
+        """Call it again and again. It begins once, when the recording has first been read."""
+        is_ready = not self.recorded.wait
+        if self._may_record and self.recorded.recording and is_ready and not self._recorder:
             from scheduler_core.recording.recorder import Recorder, RecordingOptions
 
             options = RecordingOptions(every=_SECONDS_BETWEEN_MOMENTS)
@@ -93,12 +99,13 @@ class RecordingWatcher:
 
     def _look(self) -> float:
         known, problem = self.recorded, self._recorder and self._recorder.problem
-        recorded = known._replace(problem=f"not recording: {problem}" if problem else "")
+        recorded = known._replace(problem=f"not recording: {problem}" if problem else "", wait=None)
         try:
+            wait_for_past(self._pool)
             recorded = recorded._replace(moments=self._current_moments())
         except PoolError as error:
             recorded = recorded._replace(problem=recorded.problem or f"cannot rewind: {error}")
-        if recorded.moments is not known.moments or recorded.problem != known.problem:
+        if recorded.moments is not known.moments or recorded.problem != known.problem or known.wait:
             self.recorded = recorded
             self._tell(recorded)
         return _SECONDS_BETWEEN_LOOKS

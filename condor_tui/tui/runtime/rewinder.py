@@ -29,6 +29,8 @@ class Rewinder:
         #: The time of the moment that was chosen, which may still be loading. None is the present.
         self.chosen: int | None = None
         self.is_playing = False
+        #: The move of a key that was pressed before the moments had been read.
+        self.early_move = ""
         self._screen, self._on_change = screen, on_change
         self._loaded: PoolState | None = None
         self._is_loading = False

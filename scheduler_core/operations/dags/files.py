@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from scheduler_core.classad.ad import NotFetched
 from scheduler_core.files.dag import Dag, read_spliced
 from scheduler_core.files.dagman_out import DagmanOut, LoggedRun
 from scheduler_core.files.macros.lines import MAX_FILE_BYTES, NotRead, Place
@@ -39,8 +40,9 @@ class DagFiles:
         self._file: Dag | None = None
         self._texts: dict[str, str] = {}
         self._words, environment = list[str](), dict[str, str]()
-        with suppress(ValueError):
-            self._words, environment = job_arguments(dag.ad), job_environment(dag.ad)
+        with suppress(ValueError, NotFetched):  # A recording has no environments.
+            self._words = job_arguments(dag.ad)
+            environment = job_environment(dag.ad)
         self._names = [name for flag, name in pairwise(self._words) if flag.lower() == "-dag"]
         usual = f"{self._names[0]}.dagman.out" if self._names else ""
         self._log = environment.get("_CONDOR_DAGMAN_LOG", usual)

@@ -53,10 +53,15 @@ class Database:
 
     @contextmanager
     def using(self, verb: str = "read") -> Iterator[sqlite3.Connection]:
-        """The connection, for one thread at a time. Failures become PoolErrors."""
+        """The connection, for one thread at a time."""
+        with self._lock, self.failing_as(verb):
+            yield self._connection or self._connect()
+
+    @contextmanager
+    def failing_as(self, verb: str) -> Iterator[None]:
+        """Turn a failure of SQLite's, or a damaged blob, into a PoolError."""
         try:
-            with self._lock:
-                yield self._connection or self._connect()
+            yield
         except (sqlite3.Error, OSError, EOFError, zlib.error, json.JSONDecodeError) as error:
             cause = error.strerror if isinstance(error, OSError) and error.strerror else error
             raise Refused(f"cannot {verb} the recording in {self.folder}: {cause}") from None

@@ -83,7 +83,7 @@ def _job_events(
     job: Job, before: _JobProgress | None, after: _JobProgress, since: int, now: int
 ) -> list[Event]:
     """An ad keeps only the last of each date, so a run or a hold in between is merely counted."""
-    ad, events = job.ad, list[Event]()
+    ad, events = job.ad.projected(None), list[Event]()
     machine = startd_of(ad.string("RemoteHost") or ad.string("LastRemoteHost"))
 
     def add(kind: str, time: int, detail: str = "", times: int = 1, where: str = "") -> None:
@@ -103,7 +103,7 @@ def _job_events(
     starts = min(starts, max(1, after.starts - max(before.starts, was.is_on_a_slot)))
     is_held_anew = is_held and (was is not JobStatus.HELD or after.holds > before.holds)
     past_holds = max(0, after.holds - before.holds - is_held_anew)
-    last = ad.integer("LastJobStatus") if ad.has_fetched("lastjobstatus") else 0
+    last = ad.integer("LastJobStatus")
     is_removed_on_hold = after.status is JobStatus.REMOVED and last == JobStatus.HELD
     ended_runs = was.is_on_a_slot + starts - after.status.is_on_a_slot
     was_stopped = (is_held or after.status.is_finished) and last not in (

@@ -119,7 +119,8 @@ class QueueReader:
             except PoolError:
                 continue
             events = EventFilter(each)(log.data)[-_LOG_BYTES_KEPT:].decode(errors="replace")
-            logs[each] = ClassAd({"Place": log.place, "Events": events})
+            name = job.ad.string("UserLog")
+            logs[each] = ClassAd({"UserLog": name, "Place": log.place, "Events": events})
         return logs
 
 

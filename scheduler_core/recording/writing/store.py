@@ -126,7 +126,7 @@ class RecordingStore:
 
     @property
     def size(self) -> int:
-        with self.database.using():
+        with self.database.failing_as("read"):
             return (self.database.folder / FILE_NAME).stat().st_size
 
     @property

@@ -82,7 +82,7 @@ def _for_spreadsheets(value: _Exported) -> _Exported:
     return "'" * bool(_FORMULA.match(value)) + "".join(parts)
 
 
-def _as_csv(table: _Table) -> str:
+def as_csv(table: _Table) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(_for_spreadsheets, row) for row in [table, *_lines(table)])
     return text.getvalue()
@@ -94,7 +94,7 @@ def _as_json(table: _Table) -> str:
     return "[\n" + ",\n".join(map(escaped_json, rows)) + "\n]\n"
 
 
-_FORMATS = {".csv": _as_csv, ".json": _as_json}
+_FORMATS = {".csv": as_csv, ".json": _as_json}
 
 
 def read_path(text: str) -> Path:

@@ -93,6 +93,10 @@ class UsersPane(ListPane):
         self._records = records
         self.view.refresh_rows()
 
+    def forget_answers(self) -> None:
+        super().forget_answers()
+        self._records = UserRecords()
+
     def notice_change(self) -> None:
         self._query.is_outdated = True
 
