@@ -4,6 +4,7 @@ import graphlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -68,6 +69,11 @@ COMMANDS = {
     "CONNECT": ("SPLICE SPLICE", r"\S+\s+\S+"),
     "REJECT": ("alone", ""),
 }
+_OUTLINE = {
+    *_JOBS, "SUBDAG", "SPLICE", "SUBMIT_DESCRIPTION", "INCLUDE", "PARENT", "WEAK", "RETRY",
+    "ABORT_DAG_ON", "TOLERANCE", "DONE",
+}  # fmt: skip
+_SCRIPT = re.compile(r".*?\s(?:PRE|POST|HOLD)\s+\S+\s+\S+", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +192,19 @@ def _dag_lines(text: str, file: str) -> Iterator[Line]:
             if not line.endswith("\\"):
                 yield Line(" ".join(each.text for each in pieces).strip(), pieces[0].place)
                 pieces.clear()
+
+
+def outline(text: str, file: str) -> str:
+    """The lines that give the nodes, their order and their retries, without users' values."""
+    kept = []
+    with suppress(FileError):
+        for line in _dag_lines(text, file):
+            word = line.text.split()[0].upper().replace("-", "_") if line.text else ""
+            if script := word == "SCRIPT" and _SCRIPT.match(line.text):
+                kept.append(f"{script[0]}\n")
+            elif word in _OUTLINE or word.startswith(("}", "@")):
+                kept.append(f"{line.text}\n")
+    return "".join(kept)
 
 
 def _unquoted(word: str) -> str:

@@ -112,8 +112,9 @@ class LoggedRun:
 class DagmanOut:
     """Takes the file in pieces that may end anywhere."""
 
-    def __init__(self, schedd: str = "") -> None:
-        self.runs = [LoggedRun()]
+    def __init__(self, schedd: str = "", lines: list[str] | None = None) -> None:
+        """`lines` collects the parts that were understood, which make a log of the same runs."""
+        self.runs, self.lines = [LoggedRun()], lines
         self._schedd, self._rest = schedd, ""
         self._decoder = getincrementaldecoder("utf-8")("replace")
 
@@ -132,6 +133,8 @@ class DagmanOut:
         self._rest = text[end:][-_LONGEST_LINE:]
         for found in yielding(_ANY_LINE.finditer(text, 0, end)):
             kind = str(found.lastgroup)
+            if self.lines is not None:
+                self.lines.append(found[0].rstrip("\n") + "\n")
             if line := _PATTERNS[kind].match(text, found.start() + 1):
                 if "node" not in line.re.groupindex:
                     self._of_run(kind, line, self.runs[-1])

@@ -18,7 +18,7 @@ from scheduler_core.pools.pool import BadRequest, FilePart, Pool, PoolInfo, Refs
 from scheduler_core.pools.schedd_names import check_schedds
 from scheduler_core.pools.widening import not_recorded
 from scheduler_core.recording.format.database import FINISHED_COLUMNS
-from scheduler_core.recording.format.rows import job_key
+from scheduler_core.recording.format.rows import copies_in
 from scheduler_core.recording.reader import Recording
 
 #: What a job that was only listed has itself, or is sure to share with the jobs like it.
@@ -55,7 +55,7 @@ class RecordedPool(Pool):
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         if self._snapshot is None:
-            loaded, self._logs = self.recording.load(self.moment)
+            loaded, _ = self.recording.load(self.moment)
             # A long queue's jobs must stay the same objects from one moment to the next.
             is_short = len(loaded.jobs) <= _MOST_JOBS_STAMPED
             self._snapshot = (
@@ -129,15 +129,13 @@ class RecordedPool(Pool):
         return FinishedJobs(rows=chain.from_iterable(pages), complete_since=complete or None)
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
-        self.snapshot()
-        log = self._logs.get(job_key(job.id)) if stream is Stream.LOG else None
+        copies = copies_in(self.recording.load(self.moment, ())[1], job.id)
+        if not copies and job.status.is_finished:
+            copies = copies_in(self.recording.files_of_finished(job), job.id)
         # A DAG's files are asked for under the name of its job's log.
-        if log is None or log.string("UserLog") != job.ad.string("UserLog"):
+        if stream is not Stream.LOG or (path := job.ad.string("UserLog")) not in copies:
             raise Refused("the recording has no copy of that file")
-        data = log.string("Events").encode(errors="surrogateescape")
-        start = max(0, len(data) + start) if start < 0 else start
-        place = log.string("Place")
-        return FilePart(place=place, data=data[start:][:limit], start=start, size=len(data))
+        return copies[path].part(path, start, limit)
 
     def _as_recorded(self, refs: Refs) -> Collection[JobId | JobRef] | None:
         """Job ids name a schedd only in a pool of several, but a person may name it anyway."""

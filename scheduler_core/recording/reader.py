@@ -7,12 +7,11 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job, JobId, Snapshot
 from scheduler_core.model.units import LAST_DATE
 from scheduler_core.pools.pool import Refused
 from scheduler_core.recording.format.database import Database
-from scheduler_core.recording.format.rows import changed, job_id, job_key, lines_in
+from scheduler_core.recording.format.rows import FILES, changed, job_id, job_key, lines_in
 from scheduler_core.recording.moment import Event, Figures, Moment, local_time
 from scheduler_core.recording.replay import Replay, stored_unpacker
 from scheduler_core.recording.waits import Wait, stretches
@@ -98,7 +97,7 @@ class Recording:
 
     def load(
         self, moment: Moment, parts: Collection[str] = ("jobs", "slots")
-    ) -> tuple[Snapshot, Mapping[str, ClassAd]]:
+    ) -> tuple[Snapshot, Mapping[str, str]]:
         """As `Replay.load`."""
         return self._replay.load(moment.time, parts)
 
@@ -112,10 +111,17 @@ class Recording:
         )  # fmt: skip
         unpacker = stored_unpacker(self.database)
         for (time,) in cancellable(sorted(times, reverse=True), 1):
-            for _, rows in self._lines("history", time):
+            for rows in (rows for part, rows in self._lines("history", time) if part != FILES):
                 ads = unpacker.unpack(rows.values())
                 ids = (job_id(key.rpartition(" ")[0]) for key in rows)
                 yield from map(Job, ids, ads, [ad.fetched is None for ad in ads])
+
+    def files_of_finished(self, job: Job) -> dict[str, str]:
+        """Rows with the job's files, as they were when its record was read."""
+        choice = "SELECT moment FROM finished WHERE cluster_id = ? AND proc_id = ? AND q_date = ?"
+        times = self.database.query(choice, job.id.cluster, job.id.proc, job.ad.integer("QDate"))
+        lines = (line for (time,) in times for line in self._lines("history", time, FILES))
+        return {key: row for part, rows in lines if part == FILES for key, row in rows.items()}
 
     def events(self, since: float = 0, until: float = math.inf, naming: str = "") -> list[Event]:
         """Oldest first. An event has its own time, which is before that of its reading."""

@@ -14,7 +14,7 @@ from scheduler_core.pools.pool import Refused
 from scheduler_core.recording.format.database import Database
 from scheduler_core.recording.format.packing import BATCH_SIZE, SEPARATOR, Template, Unpacker
 from scheduler_core.recording.format.rows import (
-    LOGS,
+    FILES,
     ORDER,
     Change,
     Changes,
@@ -72,8 +72,8 @@ class Replay:
         #: The rows that those were made from, where they have been touched since.
         self._made_from: Changes = {}
 
-    def load(self, time: int, parts: Collection[str]) -> tuple[Snapshot, Mapping[str, ClassAd]]:
-        """The snapshot of exactly this moment, and its LOGS by job key.
+    def load(self, time: int, parts: Collection[str]) -> tuple[Snapshot, Mapping[str, str]]:
+        """The snapshot of exactly this moment, and the rows of its FILES.
 
         It has jobs and slots only if they are among the `parts`, since they take long to make.
         """
@@ -84,9 +84,7 @@ class Replay:
                 self._rows, self._applied, self._made, self._made_from = {}, [], {}, {}
                 raise
 
-    def _snapshot(
-        self, time: int, parts: Collection[str]
-    ) -> tuple[Snapshot, Mapping[str, ClassAd]]:
+    def _snapshot(self, time: int, parts: Collection[str]) -> tuple[Snapshot, Mapping[str, str]]:
         header, self._unpacker.now = json.loads(self._move_to(time)), time
         made: dict[str, Any] = {
             name: self._other_part(name) for name in OTHER_PARTS if name not in header["unread"]
@@ -100,8 +98,8 @@ class Replay:
             stopped_machines=tuple(header["stopped_machines"]),
             **made,
         )
-        logged = self._keys(LOGS)
-        return snapshot, dict(self._items(LOGS, logged, lambda key, ad: (key, ad)))
+        self._made_from.pop(FILES, None)
+        return snapshot, dict(self._rows.get(FILES, {}))
 
     def _move_to(self, time: int) -> str:
         """Gives the moment's header."""

@@ -20,8 +20,8 @@ from scheduler_core.model.units import MB
 from scheduler_core.pools.pool import FilePart, NotWritten, Pool, PoolError, Refused, Stream
 from scheduler_core.support.cancel import checkpoint
 
-_PIECE_BYTES, _END_BYTES, _LONGEST_LOG = 4 * MB, MB // 16, 1024 * MB
-_CREATED = re.compile(r"# Created (0?[1-9]|1[0-2])/(\d\d?)/([12]\d{3}) (\d\d):(\d\d):(\d\d) UTC")
+_PIECE_BYTES, END_BYTES, _LONGEST_LOG = 4 * MB, MB // 16, 1024 * MB
+CREATED = re.compile(r"# Created (0?[1-9]|1[0-2])/(\d\d?)/([12]\d{3}) (\d\d):(\d\d):(\d\d) UTC")
 _DONE = re.compile(r"^DONE[ \t]+(\S+)", re.MULTILINE | re.IGNORECASE)
 
 
@@ -36,7 +36,7 @@ class DagFiles:
 
     def __init__(self, pool: Pool, dag: Job) -> None:
         self._pool, self._dag = pool, dag
-        self._out, self._offset = DagmanOut(dag.id.schedd), 0
+        self._out, self._offset = self._new_log(), 0
         self._file: Dag | None = None
         self._texts: dict[str, str] = {}
         self._words, environment = list[str](), dict[str, str]()
@@ -44,8 +44,14 @@ class DagFiles:
             self._words = job_arguments(dag.ad)
             environment = job_environment(dag.ad)
         self._names = [name for flag, name in pairwise(self._words) if flag.lower() == "-dag"]
-        usual = f"{self._names[0]}.dagman.out" if self._names else ""
-        self._log = environment.get("_CONDOR_DAGMAN_LOG", usual)
+        self._usual_log = f"{self._names[0]}.dagman.out" if self._names else ""
+        self._log = environment.get("_CONDOR_DAGMAN_LOG", self._usual_log)
+
+    def _new_log(self) -> DagmanOut:
+        return DagmanOut(self._dag.id.schedd)
+
+    def _start_again(self) -> None:
+        self._out, self._offset = self._new_log(), 0
 
     def _path(self, name: str | Path) -> str:
         return os.path.normpath(os.path.join(self._dag.ad.string("Iwd"), name))
@@ -76,7 +82,7 @@ class DagFiles:
     def latest_counts(self) -> dict[str, int]:
         """Of a DAG that runs, from the end of its log alone. Empty if they are not there."""
         out = DagmanOut()
-        out.feed(self._part(self._log, -_END_BYTES, _END_BYTES).data)
+        out.feed(self._part(self._log, -END_BYTES, END_BYTES).data)
         run = out.run_of(self._dag)
         return run.counts if run else {}
 
@@ -89,7 +95,7 @@ class DagFiles:
                 self._offset += len(piece)
                 checkpoint()
         except Refused:
-            self._out, self._offset = DagmanOut(dag.id.schedd), 0
+            self._start_again()
             raise
         if run := self._out.run_of(dag):
             return run
@@ -126,7 +132,7 @@ class DagFiles:
         for name in (each for stem in filter(None, names) for each in (stem, f"{stem}.old")):
             with suppress(Refused):
                 text = self._text(name)
-                if created := _CREATED.search(text):
+                if created := CREATED.search(text):
                     month, day, year, *clock = map(int, created.groups())
                     if not earliest <= timegm((year, month, day, *clock)) <= latest:
                         continue

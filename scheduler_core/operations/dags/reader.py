@@ -123,7 +123,7 @@ class DagReader:
             problem = f"DAGMan's log was not read: {error}"
         dag = _with_counts(dag, log.counts)
         file = _dag_file(files, dag, log, gaps if log.names else [])
-        rescue_file, done = _rescue_files(files, dag, log, gaps)
+        rescue_file, done = rescue_files(files, dag, log, gaps)
         if log.counts:
             run = logged_run(dag, queued, file, log, done)
         elif log.has_exited and not log.attempts and "DAG_NodesTotal" not in dag.ad:
@@ -207,7 +207,7 @@ def _dag_file(files: DagFiles, dag: Job, log: LoggedRun, gaps: list[str]) -> Dag
     return None
 
 
-def _rescue_files(
+def rescue_files(
     files: DagFiles, dag: Job, log: LoggedRun, gaps: list[str]
 ) -> tuple[str | None, set[str]]:
     """The rescue file that this run wrote, and the nodes that it or the one before marks done."""

@@ -4,10 +4,12 @@ import gzip
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import count, islice, takewhile
 from typing import Any
 
+from scheduler_core.classad.secrets import without_url_secrets
 from scheduler_core.model import JobId
+from scheduler_core.pools.file_copy import FileCopy
 from scheduler_core.recording.format.packing import SEPARATOR
 from scheduler_core.support.cancel import checkpoint, yielding
 
@@ -18,10 +20,10 @@ Change = str | list[str | int] | None
 Changes = dict[str, dict[str, Change]]
 #: This part's rows list the keys of other parts, since a diagnosis names the first slot it finds.
 ORDER = "order"
-#: This part has the events of jobs that have restarted, from their logs.
-LOGS = "logs"
+#: This part has copies of jobs' files, in pieces, so that a log that grows changes only the last.
+FILES = "files"
 
-_ROWS_PER_LINE = 500
+_ROWS_PER_LINE, _PIECE_LENGTH = 500, 4096
 
 
 def job_key(job: JobId) -> str:
@@ -32,6 +34,23 @@ def job_key(job: JobId) -> str:
 def job_id(key: str) -> JobId:
     *schedd, cluster, proc = key.rsplit(None, 2)
     return JobId(int(cluster), int(proc), *schedd)
+
+
+def file_keys(job: JobId) -> Iterator[str]:
+    """Endless. A job has the first few."""
+    return (f"{job_key(job)} {place}" for place in count())
+
+
+def file_rows(job: JobId, copies: Mapping[str, FileCopy]) -> dict[str, str]:
+    safe = {path: FileCopy(without_url_secrets(c.text), *c[1:]) for path, c in copies.items()}
+    text = json.dumps(safe) if safe else ""
+    pieces = (text[at : at + _PIECE_LENGTH] for at in range(0, len(text), _PIECE_LENGTH))
+    return dict(zip(file_keys(job), pieces, strict=False))
+
+
+def copies_in(rows: Mapping[str, str], job: JobId) -> dict[str, FileCopy]:
+    text = "".join(map(rows.__getitem__, takewhile(rows.__contains__, file_keys(job))))
+    return {path: FileCopy(*each) for path, each in json.loads(text or "{}").items()}
 
 
 def change_between(old: str | None, new: str | None) -> Change:

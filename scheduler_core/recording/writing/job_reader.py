@@ -3,22 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.diagnosis.past.failed_attempts import has_restarted
-from scheduler_core.files.event_log import EventFilter
+from scheduler_core.classad import Expr
 from scheduler_core.model import Feed, Job, JobId, Listing, Snapshot
-from scheduler_core.model.units import MB
 from scheduler_core.pools import finished_job
 from scheduler_core.pools.condor.cache.job_projection import LISTED, as_listed
 from scheduler_core.pools.for_diagnosis import RECENT_JOBS, like_jobs_key
 from scheduler_core.pools.history_scan import ended_before
-from scheduler_core.pools.pool import Pool, PoolError, Stream
+from scheduler_core.pools.pool import Pool
 from scheduler_core.support.cancel import yielding
 
 #: A queue of up to so many jobs is read whole each time. Of a longer one, so many are, in turn.
 FEW_JOBS = 2000
 _BATCH = 1000
-_LOGS_PER_READING, _LOG_BYTES, _LOG_BYTES_KEPT = 20, 2 * MB, 64 * 1024
 _WHOLE_RECORDS, _MOST_RECORDS = 5000, 100_000
 # Of older records, only what `history`, `usage`, `events`, `timeline` and `doctor` read is kept.
 _RECORD_ATTRIBUTES = sorted({
@@ -39,8 +35,6 @@ class QueueReader:
         self._unread: dict[JobId, object] = {}
         self._next_in_turn = 0
         self._rejections_since = 0
-        #: The jobs that have restarted and then changed, so that their logs have new events.
-        self._logs_due: dict[JobId, Job] = {}
         #: Of the last reading: the jobs that left after the listing, and the schedds that failed.
         self.left: set[JobId] = set()
         self.failures: list[Feed] = []
@@ -73,8 +67,6 @@ class QueueReader:
             for job in jobs:
                 unread.pop(job.id, None)
                 covered.add(like_jobs_key(job))
-                if known.get(job.id) is not self._listed.get(job.id) and has_restarted(job):
-                    self._logs_due[job.id] = job
             yield jobs
         at_hand += [as_listed(job) for job in yielding(changed, 1000) if job.id in unread]
         yield from (at_hand[at : at + _BATCH] for at in range(0, len(at_hand), _BATCH))
@@ -107,21 +99,6 @@ class QueueReader:
         if since and is_listed and not self.failures:
             rejected = self._pool.jobs(constraint=Expr(f"LastRejMatchTime >= {since}"))
             yield [job for job in rejected.jobs if job.id in self._listed]
-
-    def logs(self) -> dict[JobId, ClassAd]:
-        """The events of a few restarted jobs, from which `why` tells how their runs failed."""
-        logs = {}
-        self._logs_due = {each: j for each, j in self._logs_due.items() if each in self._listed}
-        for each in list(self._logs_due)[:_LOGS_PER_READING]:
-            job = self._logs_due.pop(each)
-            try:
-                log = self._pool.read_file(job, Stream.LOG, start=-_LOG_BYTES, limit=_LOG_BYTES)
-            except PoolError:
-                continue
-            events = EventFilter(each)(log.data)[-_LOG_BYTES_KEPT:].decode(errors="replace")
-            name = job.ad.string("UserLog")
-            logs[each] = ClassAd({"UserLog": name, "Place": log.place, "Events": events})
-        return logs
 
 
 class HistoryReader:

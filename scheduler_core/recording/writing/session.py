@@ -20,11 +20,13 @@ from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.problems import Problem, compare_problems
 from scheduler_core.pools.for_diagnosis import RECENT_JOBS, filled_from_like_jobs
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused
+from scheduler_core.recording.format.rows import file_rows
 from scheduler_core.recording.moment import Event, Figures, Moment, local_time
 from scheduler_core.recording.reader import Recording
 from scheduler_core.recording.waits import NO_REASONS
 from scheduler_core.recording.writing.changes import JobChanges, PoolChanges
 from scheduler_core.recording.writing.examination import Examined, examine
+from scheduler_core.recording.writing.file_reader import FileReader
 from scheduler_core.recording.writing.job_reader import FEW_JOBS, HistoryReader, QueueReader
 from scheduler_core.recording.writing.store import Reading, RecordingStore
 from scheduler_core.recording.writing.writer import RowWriter
@@ -81,7 +83,7 @@ class Session:
             self._facts |= {"keep": self.keep, "max_bytes": self.max_bytes}
         (last_batch,) = store.database.query("SELECT max(batch) FROM templates")[0]
         self._writer = RowWriter((last_batch or 0) + 1)
-        self._queue = QueueReader(pool)
+        self._queue, self._files = QueueReader(pool), FileReader(pool)
         self._history = HistoryReader(pool, fact("history_marks", {}), store.has_finished)
         self._history_since: float = fact("history_since", 0)
         self._problems = [Problem(**each) for each in fact("problems", [])]
@@ -138,7 +140,10 @@ class Session:
         events += self._jobs.seen(
             (job for job in reversed(finished) if self._is_news(job)), since, now
         )
+        files = self._files_of(finished)
         self._drop_departed(snapshot, finished)
+        for job, copies in self._files.of_queue({feed.schedd for feed in self._queue.failures}):
+            self._writer.set_files(job, copies)
         events += self._jobs.departed(snapshot, now)
         waits: dict[tuple[int, str], str] = {}
         if examined := self._examine(snapshot, finished, now):
@@ -164,7 +169,7 @@ class Session:
         is_full = now - self._writer.last_full >= self.keep / _PARTS_OF_A_RECORDING
         is_full |= self.store.size_since_full > self.max_bytes / _PARTS_OF_A_RECORDING
         reading = self._pending = self._writer.reading(
-            moment, snapshot, finished, events, is_full=is_full
+            moment, snapshot, finished, files, events, is_full=is_full
         )
         reading.first_event = min((event.time for event in events), default=None)
         reading.waits = waits
@@ -210,6 +215,7 @@ class Session:
         events = []
         for jobs in self._queue.changed(snapshot):
             self._writer.set_jobs(jobs)
+            self._files.seen(jobs)
             self._queued.update(job.id for job in jobs)
             events += self._jobs.seen(jobs, since, now)
             # Jobs may differ in countless constants, so only a text with a new name is kept.
@@ -217,7 +223,6 @@ class Session:
                 new = [each for each in text if not names_in_text(each) <= self._names_needed]
                 self._names_needed.update(*map(names_in_text, new))
                 self._needs = self._needs.reading(new, EVERY_SLOT)
-        self._writer.set_logs(self._queue.logs())
         return events
 
     def _with_newer_parts(self, snapshot: Snapshot) -> Snapshot:
@@ -245,6 +250,13 @@ class Session:
         self._history_since = max(self._history_since, complete_since) or snapshot.now
         return finished
 
+    def _files_of(self, finished: list[Job]) -> dict[str, str]:
+        rows: dict[str, str] = {}
+        wanted = (job for job in finished if not self._is_incidental or self._is_news(job))
+        for job, copies in self._files.of_finished(wanted):
+            rows |= file_rows(job, copies)
+        return rows
+
     def _is_news(self, job: Job) -> bool:
         """False for a record from before the recording, as a schedd that was silent may give."""
         return job.id in self._queued or job.ad.integer("EnteredCurrentStatus") >= self._began
@@ -254,6 +266,7 @@ class Session:
         gone = self._queued - listed.keys() | self._queue.left
         gone |= {job.id for job in finished if _is_same_job(job, listed.get(job.id))}
         self._writer.drop_jobs(gone)
+        self._files.forget(gone)
         self._queued -= gone
 
     def _examine(self, snapshot: Snapshot, finished: list[Job], now: int) -> Examined | None:

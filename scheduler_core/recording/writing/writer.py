@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import takewhile
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job, JobId, Snapshot
 from scheduler_core.model.snapshot_parts import PARTS
+from scheduler_core.pools.file_copy import FileCopy
 from scheduler_core.recording.format.packing import (
     BATCH_SIZE,
     SEPARATOR,
@@ -14,12 +16,14 @@ from scheduler_core.recording.format.packing import (
     template_of,
 )
 from scheduler_core.recording.format.rows import (
-    LOGS,
+    FILES,
     ORDER,
     Changes,
     Rows,
     change_between,
     compressed,
+    file_keys,
+    file_rows,
     in_lines,
     job_key,
 )
@@ -41,7 +45,7 @@ _EVENTS_PER_LINE = 500
 class RowWriter:
     def __init__(self, next_batch: int) -> None:
         self._packer = Packer(next_batch)
-        self._rows: Rows = {"jobs": {}, LOGS: {}}
+        self._rows: Rows = {"jobs": {}, FILES: {}}
         #: By part and key, the rows as they were at the last moment, if they have changed since.
         self._before: dict[str, dict[str, str | None]] = {}
         #: By part and key, the ads that the rows were made from, to skip those that are the same.
@@ -53,14 +57,14 @@ class RowWriter:
     def set_jobs(self, jobs: Sequence[Job]) -> None:
         self._set("jobs", zip([job_key(job.id) for job in jobs], self._packed(jobs), strict=True))
 
-    def set_logs(self, logs: Mapping[JobId, ClassAd]) -> None:
-        rows = self._packer.pack([(LOGS, ad) for ad in logs.values()])
-        self._set(LOGS, zip(map(job_key, logs), rows, strict=True))
+    def set_files(self, job: JobId, copies: Mapping[str, FileCopy]) -> None:
+        old = takewhile(self._rows[FILES].__contains__, file_keys(job))
+        self._set(FILES, (dict.fromkeys(old) | file_rows(job, copies)).items())
 
     def drop_jobs(self, ids: Iterable[JobId]) -> None:
-        gone = dict.fromkeys(map(job_key, ids))
-        self._set("jobs", gone.items())
-        self._set(LOGS, gone.items())
+        for each in yielding(ids):
+            self._set("jobs", [(job_key(each), None)])
+            self.set_files(each, {})
 
     def jobs(self, now: int) -> tuple[Job, ...]:
         """The queue as it is recorded."""
@@ -73,6 +77,7 @@ class RowWriter:
         moment: Moment,
         snapshot: Snapshot,
         finished: Sequence[Job],
+        files_of_finished: Mapping[str, str],
         events: Sequence[Sequence[object]],
         *,
         is_full: bool,
@@ -106,7 +111,9 @@ class RowWriter:
             events=compressed(events[at : at + _EVENTS_PER_LINE] for at in starts)
             if events
             else None,
-            history=compressed(in_lines({"history": history})) if history else None,
+            history=compressed(in_lines({"history": history, FILES: files_of_finished}))
+            if history
+            else None,
             finished=finished[::-1],
             # Each is a text within its line, so that only those that are used need be parsed.
             templates={number: compressed(map(json.dumps, batch)) for number, batch in batches},
@@ -114,7 +121,10 @@ class RowWriter:
         self._bytes_since_full += len(changes)
         if is_full:
             self.last_full, self._full_bytes, self._bytes_since_full = moment.time, len(changes), 0
-            parts = (history, *(rows for part, rows in self._rows.items() if part != ORDER))
+            parts = (
+                history,
+                *(rows for part, rows in self._rows.items() if part not in (ORDER, FILES)),
+            )
             in_use = {template_of(row) for rows in parts for row in yielding(rows.values(), 1000)}
             self._packer.keep_only(in_use)
             reading.batches_in_use = {each // BATCH_SIZE for each in in_use}

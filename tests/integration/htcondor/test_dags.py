@@ -1,6 +1,7 @@
 """`dag`, and `why` for a DAGMan job, on what real DAGMans leave behind."""
 
 import re
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,11 @@ import pytest
 from scheduler_core.model import JobRef
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.dags.report import DagReporter, dag_of
+from scheduler_core.pools import CondorPool
+from scheduler_core.recording.recorder import Recorder
+from scheduler_core.recording.writing import file_reader
 from tests.support.real_condor import point_at, running_pool
+from tests.support.scripted_pool import stored_text
 from tests.support.tui import SMALL, running
 from tests.support.waiting import wait_until
 
@@ -276,6 +281,44 @@ def test_over_ssh_the_answer_is_the_same(ask, dags, sshd, monkeypatch):
     monkeypatch.delenv("CONDOR_CONFIG")
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     assert (ask("every", *sshd.options), ask("doomed", *sshd.options)) == here
+
+
+def record(folder):
+    with CondorPool() as pool, closing(Recorder(pool, folder)) as recorder:
+        recorder.record()
+
+
+def without_durations(text):
+    return re.sub(r"\d+ (s|min)( \d+ s)?\b", "a while", text)
+
+
+def test_a_recording_answers_as_the_files_did(cli, ask, dags, tmp_path):
+    def without_output(failures):
+        return [e | {"stderr": None, "failed": without_output(e["failed"])} for e in failures]
+
+    def answers(*source):
+        # An earlier test may have run this one again, which a copy from its end cannot know.
+        for name in sorted(dags.jobs.keys() - {"rerun"}):
+            report = ask(name, *source)
+            yield without_durations(str(report | {"failed": without_output(report["failed"])}))
+            yield without_durations(cli(*source, "why", dags.jobs[name]).out)
+
+    record(tmp_path)
+    assert list(answers("--recording", tmp_path)) == list(answers("--condor"))
+    stored = stored_text(tmp_path)
+    assert "RETRY flaky 3" in stored
+    assert not re.search(r"VARS|exit\.sh \d", stored), "what a user gave a node or a script"
+
+
+def test_a_recording_keeps_only_the_end_of_a_long_log(cli, ask, dags, tmp_path, monkeypatch):
+    monkeypatch.setattr(file_reader, "DAG_LOG_BYTES", 10)
+    record(tmp_path)
+    past, live = (
+        without_durations(cli(*source, "why", dags.jobs["never"]).out)
+        for source in (("--recording", tmp_path), ("--condor",))
+    )
+    assert past == live
+    assert "has only the end of" in ask("doomed", "--recording", tmp_path)["unknown"][0]
 
 
 async def test_the_console_leads_to_the_failure_and_releases_the_held_node(dags, connect):
