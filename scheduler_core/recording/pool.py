@@ -133,7 +133,8 @@ class RecordedPool(Pool):
         if not copies and job.status.is_finished:
             copies = copies_in(self.recording.files_of_finished(job), job.id)
         # A DAG's files are asked for under the name of its job's log.
-        if stream is not Stream.LOG or (path := job.ad.string("UserLog")) not in copies:
+        path = job.ad.string("UserLog") if copies else ""
+        if stream is not Stream.LOG or path not in copies:
             raise Refused("the recording has no copy of that file")
         return copies[path].part(path, start, limit)
 

@@ -1,6 +1,5 @@
 """Keeping a live pool's recording going: its pace, and what becomes of a failure."""
 
-import gc
 import logging
 import os
 import threading
@@ -27,6 +26,7 @@ class Recorder:
         options: RecordingOptions | None = None,
         *,
         is_incidental: bool = False,
+        after_reading: Callable[[], None] = lambda: None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         if not pool.info.is_live:
@@ -35,6 +35,7 @@ class Recorder:
         #: Why the last reading was not recorded; empty if it was, or if another process records.
         self.problem = ""
         self._pool, self._is_incidental, self._clock = pool, is_incidental, clock
+        self._after_reading = after_reading
         self._session: Session | None = None
         self._busy, self._is_closed = threading.Lock(), False
         self._poller = Poller("the pool to record", self.record_or_note)
@@ -85,9 +86,7 @@ class Recorder:
             except Exception as error:
                 _log.exception("a reading went wrong")
                 self.problem = f"a reading went wrong ({error!r})"
-            # An analysis is large and has cycles. The console collects when no key is pressed.
-            if not self._is_incidental:
-                gc.collect()
+            self._after_reading()
             session = None if self.problem else self._session
         if self._is_closed:
             self.close()

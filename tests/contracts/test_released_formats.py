@@ -1,6 +1,7 @@
 """What a release stored must open, whole, in every later one. Never change these files."""
 
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -51,6 +52,23 @@ def test_the_watchdogs_rules_and_memory(tmp_path):
     [job] = memory.jobs.values()
     assert (job.releases, list(job.exclusions), len(memory.actions)) == (2, ["node3"], 1)
     assert [problem.rule for problem in memory.problems] == ["silent-node"]
+
+
+def test_a_recording(cli, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "recording.db")) as database:
+        database.executescript((FORMAT_1 / "recording.sql").read_text())
+
+    def ask(*words):
+        return cli("--recording", tmp_path, *words)
+
+    queue, earlier = ("queue", "-af:j", "JobStatus"), ("--as-of", 1_700_000_060)
+    assert ask(*queue).out == "1.1 5\n2.0 1\n"
+    assert ask(*queue, *earlier).out == "1.0 2\n1.1 2\n2.0 1\n4.0 2\n"
+    assert [each["kind"] for each in ask("events", "1.1", "--json").json] == ["started", "held"]
+    assert ask("usage", "--json").json[0]["core_hours"] == 1 / 60
+    assert "RequestMemory" in ask("timeline", "2.0", "--json").json["waits"][0]["reason"]
+    for when in (earlier, ()):
+        assert "first has a PRE script that gave exit code 3" in ask("why", "4.0", *when).out
 
 
 def test_the_debuggers_history():

@@ -116,6 +116,18 @@ async def test_steps_tell_the_time_in_words_and_show_a_gap(pool, size):
         await terminal.sees("zoe", "just now", without=["as of", "◂"])
 
 
+async def test_a_key_waits_for_a_past_that_is_still_being_made(pool, monkeypatch):
+    made = threading.Event()
+    wait = "condor_tui.tui.runtime.recording_watcher.wait_for_past"
+    monkeypatch.setattr(wait, lambda pool: made.wait(60))
+    async with running(LIVE, SMALL) as terminal:
+        await terminal.sees("zoe")
+        await terminal.press(",")
+        await terminal.sees("Waiting for the recording", without=["as of"])
+        made.set()
+        await terminal.sees("as of 05:00:00")
+
+
 async def test_a_time_that_was_not_recorded_is_refused(pool):
     async with running(LIVE) as terminal:
         await go(terminal, "03:00")

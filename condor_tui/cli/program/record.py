@@ -10,6 +10,7 @@ from typing import TypeVar
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.common.log_setup import start_log
+from condor_tui.tui.runtime.interpreter_tuning import collect_garbage
 from condor_tui.tui.runtime.malloc_tuning import tune_malloc
 from scheduler_core.files.recording_options import READERS, RecordingOptions
 from scheduler_core.model.units import duration, size
@@ -34,7 +35,8 @@ def record(run: Invocation) -> ExitStatus:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     folder = args.to or run.recording_folder
-    with closing(Recorder(run.pool, folder, options)) as recorder, suppress(KeyboardInterrupt):
+    recorder = Recorder(run.pool, folder, options, after_reading=collect_garbage)
+    with closing(recorder), suppress(KeyboardInterrupt):
         session = recorder.open()
         logging.info(
             "recording %s every %s in %s, which keeps %s and at most %s",

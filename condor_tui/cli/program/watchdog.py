@@ -12,6 +12,7 @@ from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.common.log_setup import start_log
 from condor_tui.common.paths import state_folder
+from condor_tui.tui.runtime.interpreter_tuning import collect_garbage
 from condor_tui.tui.runtime.malloc_tuning import tune_malloc
 from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.pools import BadRequest
@@ -50,7 +51,8 @@ def run_watchdog(run: Invocation) -> ExitStatus:
         if config.record:
             folder = config.record.to or run.recording_folder
             logging.info("recording every %s in %s", format_duration(config.record.every), folder)
-            cleanup.enter_context(closing(Recorder(run.pool, folder, config.record))).start()
+            recorder = Recorder(run.pool, folder, config.record, after_reading=collect_garbage)
+            cleanup.enter_context(closing(recorder)).start()
         with suppress(KeyboardInterrupt):
             _run_rounds(watchdog, config.interval)
     logging.info("stopped")

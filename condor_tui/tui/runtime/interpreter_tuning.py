@@ -22,6 +22,11 @@ def tuned_for_command(*, ends_process: bool) -> Iterator[None]:
             gc.freeze()  # The last collection would take a big pool apart, which only costs time.
 
 
+def collect_garbage() -> None:
+    """For after an analysis, which is large and has cycles, in a program that runs for long."""
+    gc.collect()
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Pause the collector: ads hold no cycles, and searching them takes a third longer."""

@@ -40,8 +40,8 @@ class DagCopier(DagFiles):
         except PoolError as error:
             log = FileCopy.of_failure(error)
         self.log_size = self._offset
-        stage = dag.status, len(self._out.runs), run.rescue_used, run.rescue_written, log.problem
-        if self._stage != (stage := (stage, bool(run.counts))):
+        told = bool(run.counts), run.rescue_used, run.rescue_written, log.problem
+        if self._stage != (stage := (dag.status, len(self._out.runs), told)):
             self._stage = stage
             self._copy_other_files(dag, run)
         self._copies.pop(self._path(self._log), None)

@@ -24,8 +24,8 @@ _LOG_BYTES, _LOG_BYTES_KEPT = 2 * MB, 64 * 1024
 class FileReader:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        #: When each job whose log was read had entered its status.
-        self._logged: dict[JobId, int] = {}
+        #: How far each job had come when its log was read.
+        self._logged: dict[JobId, tuple[int, ...]] = {}
         self._logs_due: dict[JobId, Job] = {}
         self._dags: dict[JobId, Job] = {}
         self._copiers: dict[JobId, DagCopier] = {}
@@ -35,7 +35,7 @@ class FileReader:
             has_room = job.id in self._logs_due or len(self._logs_due) < _MOST_LOGS_DUE
             if job.is_dagman:
                 self._dags[job.id] = job
-            elif has_room and has_restarted(job) and self._logged.get(job.id) != _entered(job):
+            elif has_room and has_restarted(job) and self._logged.get(job.id) != _progress(job):
                 self._logs_due[job.id] = job
 
     def forget(self, gone: Iterable[JobId]) -> None:
@@ -48,7 +48,7 @@ class FileReader:
         for each in list(islice(self._logs_due, _LOGS_PER_READING)):
             job = self._logs_due.pop(each)
             if each.schedd not in silent:
-                self._logged[each] = _entered(job)
+                self._logged[each] = _progress(job)
                 yield each, self._event_log(job)
         begun = (job for job in self._dags.values() if "JobStartDate" in job.ad)
         chosen = sorted(begun, key=lambda job: (not job.status.is_on_a_slot, job.id))[:MOST_DAGS]
@@ -79,5 +79,5 @@ class FileReader:
         return {}
 
 
-def _entered(job: Job) -> int:
-    return job.ad.integer("EnteredCurrentStatus")
+def _progress(job: Job) -> tuple[int, ...]:
+    return job.status, *map(job.ad.integer, ("EnteredCurrentStatus", "NumJobStarts"))

@@ -125,6 +125,10 @@ def test_events_tell_what_was_done_to_each_job(condor, cli, folder):
     def reach(job, status):
         wait_until(lambda: condor.queue().get(job) == status, f"status {status}")
 
+    def wait_for_the_next_second():
+        """An ad's dates count whole seconds, so only then does what follows come after the run."""
+        wait_until(lambda: time.time() > int(condor.queue("JobCurrentStartDate")[job]) + 1)
+
     with recorder_of(folder) as record:
         record()
         job, quick = f"{condor.submit(SLEEPER)}.0", f"{condor.submit(QUICK)}.0"
@@ -137,9 +141,11 @@ def test_events_tell_what_was_done_to_each_job(condor, cli, folder):
             condor.run(tool, *[job] * (tool != "condor_reschedule"))
             reach(job, status)
             record()
+        wait_for_the_next_second()
         condor.run("condor_vacate_job", job)
         wait_until(lambda: condor.queue("NumShadowStarts")[job] == "3", "another run")
         record()
+        wait_for_the_next_second()
         assert cli("--condor", "rm", job, "--yes").status == 0
         reach(job, None)
         record()
