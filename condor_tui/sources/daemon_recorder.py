@@ -73,7 +73,6 @@ async def _run_recorder(state_dir: Path, options: RecordingOptions, wanted: Want
 
 
 def _record(state_dir: Path, options: RecordingOptions) -> None:
-    from condor_tui.tui.runtime.interpreter_tuning import collect_garbage
     from scheduler_core.recording.reader import Recording
     from scheduler_core.recording.recorder import Recorder
 
@@ -82,8 +81,7 @@ def _record(state_dir: Path, options: RecordingOptions) -> None:
     # A pool is named after its folder, which may have been moved, or spelled in another way.
     with suppress(PoolError), closing(Recording(folder)) as recording:
         name = recording.pool[0]
-    pool = EmbeddedPool(state_dir, name=name)
-    Recorder(pool, folder, options, after_reading=collect_garbage).start()
+    Recorder(EmbeddedPool(state_dir, name=name), folder, options).start()
     sys.stdin.buffer.read()
 
 

@@ -315,7 +315,8 @@ class MainScreen(Screen[None]):
 
     def refuses(self, action: str, owner: object) -> bool:
         """Whether a key's action needs the present, or a past, that it lacks. If so, say that."""
-        if action.startswith("rewind(") and self.pool_state and not self.rewinder.moments:
+        may_have_past = self.rewinder.moments or self.rewinder.recorded.wait
+        if action.startswith("rewind(") and self.pool_state and not may_have_past:
             off = ", and the settings turn recording off" * (not self.session.may_record)
             self.pane.warn(f"There is no recording of this pool to rewind{off}.")
             return True

@@ -44,7 +44,7 @@ def by_plugin(error, way="input"):
         (13, 2, f"{INPUT_AT_AP}2 total failures: first failure: reading from file /h/dir_1/a (1).dat: {ENOENT}",
          "its input file /h/dir_1/a (1).dat does not exist on the access point ap1"),
         (13, 28, "Transfer input files failure: reading /h/a: No space left on device (errno 28)",
-         f"its input file /h/a could not be written {NODE}: no space left on device"),
+         "its input file /h/a could not be written: no space left on device"),
         (13, 28, f"{INPUT_AT_EP}writing to file {SCRATCH}/a: (errno 28) No space left on device",
          f"its input file a could not be written {NODE}: no space left on device"),
         (12, 2, f"{OUTPUT_AT_EP}reading from file {SCRATCH}/scratch/r.dat: {ENOENT}",
