@@ -149,9 +149,11 @@ class MainScreen(Screen[None]):
         self.rewinder.load_chosen()
         if not (had_moments and recorded.moments):
             self.refresh_bindings()
-        if recorded.moments and (move := self.rewinder.early_move):
-            self.call_later(self.action_rewind, move)
-        self.rewinder.early_move = ""
+        move, self.rewinder.early_move = self.rewinder.early_move, ""
+        if move:
+            self.app.clear_notifications()
+            if not self._lacks_a_past():
+                self.call_later(self.action_rewind, move)
         if self.pool_state and isinstance(self.pane, OverviewPane):
             self.pane.dashboard.lay_out()
         self._show_banner()
@@ -315,15 +317,20 @@ class MainScreen(Screen[None]):
 
     def refuses(self, action: str, owner: object) -> bool:
         """Whether a key's action needs the present, or a past, that it lacks. If so, say that."""
-        may_have_past = self.rewinder.moments or self.rewinder.recorded.wait
-        if action.startswith("rewind(") and self.pool_state and not may_have_past:
-            off = ", and the settings turn recording off" * (not self.session.may_record)
-            self.pane.warn(f"There is no recording of this pool to rewind{off}.")
+        if action.startswith("rewind(") and self.pool_state and self._lacks_a_past():
             return True
         name = action.removeprefix("screen.")
         is_own = (owner is self or name != action) and name in _NOT_IN_THE_PAST
         is_the_panes = owner is self.pane and self.pane.needs_live_pool(action)
         return (is_own or is_the_panes) and self._refuses_in_the_past()
+
+    def _lacks_a_past(self) -> bool:
+        """If so, say that."""
+        if self.rewinder.moments or self.rewinder.recorded.wait:
+            return False
+        off = ", and the settings turn recording off" * (not self.session.may_record)
+        self.pane.warn(f"There is no recording of this pool to rewind{off}.")
+        return True
 
     def _refuses_in_the_past(self) -> bool:
         moment = self.rewinder.time or (self.pool_state and self.pool_state.pool.info.as_of)
