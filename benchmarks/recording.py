@@ -11,6 +11,7 @@ from contextlib import closing
 from functools import partial
 from itertools import count, islice, takewhile
 from pathlib import Path
+from time import monotonic
 
 from benchmarks import wide_pool
 from benchmarks.harness import CONDOR_TUI, Bounded, Figure, agree, in_turns, measure
@@ -148,8 +149,8 @@ def write_recording(folder: Path, scale: float, moments: int) -> None:
 
 def _record(folder: Path, scale: float, moments: int) -> None:
     pool = BusyPool(scale)
-    # The diagnoses take no time on this clock, so it is made to stand still between their rounds.
-    with closing(Recorder(pool, folder, clock=lambda: pool.now // 600)) as recorder:
+    # The work counts on this clock and the rests are skipped, so diagnoses keep their usual pace.
+    with closing(Recorder(pool, folder, clock=lambda: pool.now + monotonic())) as recorder:
         for _ in range(moments):
             recorder.record()
             pool.pass_a_minute()

@@ -1,6 +1,8 @@
 """Why idle jobs waited: how that is stored, and a job's stretches of waiting."""
 
 import json
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -25,22 +27,28 @@ def in_words(waits: Iterable[Wait]) -> str:
 
 
 def by_cluster(reasons: Iterable[tuple[JobId, str]]) -> dict[tuple[int, str], str]:
-    """For each cluster, a JSON list of its reasons, each with the ranges of its procs."""
-    ranges: dict[tuple[int, str], list[tuple[int, int, str]]] = {}
+    """For each cluster, a JSON list of its reasons, each with the set of its procs."""
+    clusters: dict[tuple[int, str], dict[str, list[int]]] = {}
     for job, reason in yielding(sorted(reasons), 500):
-        own = ranges.setdefault((job.cluster, job.schedd), [])
-        if own and own[-1][1:] == (job.proc - 1, reason):
-            own[-1] = own[-1][0], job.proc, reason
-        else:
-            own.append((job.proc, job.proc, reason))
-    return {cluster: _stored(own) for cluster, own in yielding(ranges.items())}
+        clusters.setdefault((job.cluster, job.schedd), {}).setdefault(reason, []).append(job.proc)
+    return {
+        cluster: json.dumps([(reason, procs[0], _bitmap(procs)) for reason, procs in own.items()])
+        for cluster, own in yielding(clusters.items())
+    }
 
 
-def _stored(ranges: list[tuple[int, int, str]]) -> str:
-    procs: dict[str, list[tuple[int, int]]] = {}
-    for first, last, reason in ranges:
-        procs.setdefault(reason, []).append((first, last))
-    return json.dumps(list(procs.items()), separators=(",", ":"))
+def _bitmap(procs: Sequence[int]) -> str:
+    """From the first proc on. Ranges would take ten times the room once jobs start out of order."""
+    bits = bytearray((procs[-1] - procs[0]) // 8 + 1)
+    for proc in procs:
+        byte, bit = divmod(proc - procs[0], 8)
+        bits[byte] |= 1 << bit
+    return b64encode(zlib.compress(bits)).decode()
+
+
+def _has(bitmap: str, place: int) -> bool:
+    bits = zlib.decompress(b64decode(bitmap))
+    return 0 <= place < 8 * len(bits) and bool(bits[place // 8] >> place % 8 & 1)
 
 
 def stretches(
@@ -50,7 +58,7 @@ def stretches(
 
     def reason_in(stored: tuple[int, str]) -> str:
         reasons = json.loads(stored[1])
-        return next((why for why, spans in reasons if any(a <= proc <= b for a, b in spans)), "")
+        return next((why for why, first, bits in reasons if _has(bits, proc - first)), "")
 
     starts = [(next(alike)[0], reason) for reason, alike in groupby(rounds, reason_in)]
     ends = [*(time for time, _ in starts[1:]), until]
