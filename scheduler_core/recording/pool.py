@@ -135,7 +135,8 @@ class RecordedPool(Pool):
         # A DAG's files are asked for under the name of its job's log.
         path = job.ad.string("UserLog") if copies else ""
         if stream is not Stream.LOG or path not in copies:
-            raise Refused("the recording has no copy of that file")
+            is_log = stream is Stream.LOG and not job.is_dagman
+            raise Refused(f"{'its event log' if is_log else 'that file'} was not recorded")
         return copies[path].part(path, start, limit)
 
     def _as_recorded(self, refs: Refs) -> Collection[JobId | JobRef] | None:
