@@ -135,15 +135,20 @@ class Invocation:
         """The time from which a TIME counts back."""
         if self.is_past:
             return self.pool.info.as_of or 0
-        return self.pool.snapshot().now if isinstance(self.source, DumpSource) else self._present
+        if isinstance(self.source, DumpSource):
+            from scheduler_core.usage.report import pool_time
+
+            return pool_time(self.pool)
+        return self._present
 
     @property
     def period(self) -> tuple[float, float]:
         """From --since to --until, or else from the beginning of time to its end."""
-        since = 0 if self.args.since is None else _parse_time(self.args.since, self.now)
-        until = math.inf if self.args.until is None else _parse_time(self.args.until, self.now)
-        if since > until:
-            raise BadRequest(f"--since {self.args.since} is later than --until {self.args.until}")
+        from condor_tui.common.times import parse_period
+
+        if self.args.since is None and self.args.until is None and self.args.as_of is None:
+            return 0, math.inf
+        since, until = parse_period(self.args.since, self.args.until, self.now, self._present)
         return since, until if self.args.as_of is None else min(until, self.now)
 
     @cached_property

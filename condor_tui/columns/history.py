@@ -49,7 +49,8 @@ def _has_run(job: Job) -> bool:
 
 
 def _requested(job: Job, resource: str) -> float | None:
-    ad, name = job.ad, f"Request{resource}"
+    # An old record in a recording may lack what its request refers to, which then has no value.
+    ad, name = job.ad.projected(None), f"Request{resource}"
     request = ad.get(name)
     if request is None or request.literal or not _has_run(job):
         return ad.number(name)

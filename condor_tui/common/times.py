@@ -1,5 +1,6 @@
 """A TIME as a person types it."""
 
+import math
 import re
 from contextlib import suppress
 from datetime import datetime, time, timedelta
@@ -8,6 +9,7 @@ from scheduler_core.files.toml.fields import seconds
 from scheduler_core.model.units import LAST_DATE
 from scheduler_core.pools import BadRequest
 
+_HOUR = 3600
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?")
 _TIME_OF_DAY = re.compile(r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?")
 
@@ -19,6 +21,25 @@ def parse_time(text: str, now: float) -> float:
             return found
     forms = "90m or 7d for so long ago, 03:00, 2026-01-31T18:00, or Unix seconds"
     raise BadRequest(f"cannot read {text!r} as a time; write {forms}")
+
+
+def parse_period(
+    since: str | None, until: str | None, now: float, present: float
+) -> tuple[float, float]:
+    """From the beginning of time to its end, if neither is given. `now` may be a past moment."""
+
+    def parsed(text: str, reach: float) -> float:
+        # A time of day that is just after the moment does not mean the day before.
+        is_time_of_day = _TIME_OF_DAY.fullmatch(text.strip())
+        return parse_time(text, max(now, min(present, now + reach)) if is_time_of_day else now)
+
+    first = 0 if since is None else parsed(since, _HOUR)
+    last = math.inf if until is None else parsed(until, _HOUR)
+    if until is not None and last < first:
+        last = parsed(until, 24 * _HOUR)
+    if first > last:
+        raise BadRequest(f"--since {since} is later than --until {until}")
+    return first, last
 
 
 def _parsed(text: str, now: float) -> float:

@@ -51,6 +51,7 @@ def doctor(analysis: PoolAnalysis) -> list[Finding]:
     checks = (
         _idle_jobs,
         _held_jobs,
+        _unexamined_jobs,
         _silent_machines,
         _stuck_runs,
         _failing_jobs,
@@ -103,6 +104,11 @@ def _about_jobs(
         jobs=len(jobs),
         cores=sum(job.ad.number("RequestCpus") or 1 for job in cancellable(jobs)),
     )
+
+
+def _unexamined_jobs(analysis: PoolAnalysis) -> Iterator[Finding]:
+    for _, jobs in analysis.snapshot.left_out:
+        yield _about_jobs(jobs, why_job(analysis, jobs[0]).causes[0], "could not be examined")
 
 
 def _idle_jobs(analysis: PoolAnalysis) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
 """Why a job, a slot or the whole queue is as it is. Jobs must be whole."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -39,16 +39,29 @@ COMPLETED = Rule("completed", Severity.INFO, "It has completed.")
 REMOVED = Rule("removed", Severity.INFO, "It was removed.")
 UNCONFIRMED = Rule("unconfirmed", Severity.WARNING, "Its last run may still be alive.")
 NO_STATUS = Rule("no-status", Severity.WARNING, "Its ad has no known `JobStatus`.")
+NOT_RECORDED = Rule("not-recorded", Severity.INFO, "The answer turns on what a recording lacks.")
 
 
 def why_job(analysis: PoolAnalysis, job: Job, records: JobRecords = NO_RECORDS) -> Diagnosis:
-    if not job.is_whole:
+    if not (job.is_whole or job.status.is_finished):
         raise ValueError(f"job {job.id} was only listed; fetch its whole ad first")
+    for name, jobs in analysis.snapshot.left_out:
+        if any(each.id == job.id for each in jobs):
+            return _not_recorded(name, [job])
+    if not job.is_whole:
+        # Of an old job, a recording may have only how it ended.
+        return Diagnosis(str(job.id), Verdict.DONE, (_ending(job),), (job,))
     verdict, causes = job_answer(analysis, job, records, with_fixes=True)
     first, *others = with_lint(analysis, job, causes, try_fixes=True)
     causes = [first, *last_machine(analysis, job, records), *others]
     names = () if _is_grid(job) else analysis.matching_names(job.ad)
     return Diagnosis(str(job.id), verdict, tuple(causes), (job,), names, len(names))
+
+
+def _not_recorded(attribute: str, jobs: Sequence[Job]) -> Diagnosis:
+    summary = f"the answer may turn on its {attribute}, which was not recorded"
+    cause = Cause(NOT_RECORDED, summary, "A recording leaves out what may be a secret.")
+    return Diagnosis(str(jobs[0].id), Verdict.UNKNOWN, (cause,), jobs)
 
 
 def _is_grid(job: Job) -> bool:
@@ -148,7 +161,12 @@ def why_queue(analysis: PoolAnalysis) -> list[Diagnosis]:
     def all_answers() -> list[Diagnosis]:
         groups = cancellable(idle_groups(analysis), 1)
         alike = joined(analysis, [each for group in groups for each in answers(group)])
-        return [part for group in alike for part in _parted_by_failures(analysis, group)]
+        known = [part for group in alike for part in _parted_by_failures(analysis, group)]
+        return known + [
+            _not_recorded(name, idle)
+            for name, jobs in analysis.snapshot.left_out
+            if (idle := [job for job in jobs if job.status is JobStatus.IDLE])
+        ]
 
     return analysis.cached("why queue", all_answers)
 

@@ -69,6 +69,7 @@ class TimelineBuilder:
 
     def timeline(self, job: Job, clock_lead: float = 0) -> Timeline:
         """`clock_lead` is how far the pool's clock is ahead of this machine's."""
+        job = replace(job, ad=job.ad.projected(None))  # A recording may have only its listing.
         in_ad = entries_in_ad(job)
         logged, gap = self._logged(job, in_ad)
         waits, events = self._recorded(job, with_events=not logged)
@@ -165,8 +166,9 @@ def _with_events(
         if event.kind in _RECORDED and (event.kind != "started" or event.time < last_start):
             detail = event.text.partition(": ")[2] or f"on {event.machine}" * bool(event.machine)
             entry = TimelineEntry(event.time, EntryKind(event.kind), detail, source="recording")
-            if (same := _duplicate_of(entries, entry)) is None:
-                _insert(entries, entry)
+            same = _duplicate_of(entries, entry)
+            if same is None or (event.kind == "started" and entries[same].time >= last_start):
+                _insert(entries, entry, is_before_a_run=event.time == last_start)
             else:
                 entries[same] = replace(entries[same], detail=entries[same].detail or detail)
     return entries
@@ -232,11 +234,14 @@ def _add_act(
         entries[same] = replace(entries[same], by=act.by, detail=entries[same].detail or act.detail)
 
 
-def _insert(entries: list[TimelineEntry], new: TimelineEntry) -> None:
+def _insert(
+    entries: list[TimelineEntry], new: TimelineEntry, *, is_before_a_run: bool = False
+) -> None:
     """Logs and ads count whole seconds, so within one the usual order of things decides."""
     followers = {
         EntryKind.MATCHED: _OF_A_RUN,
         EntryKind.RELEASED: (EntryKind.MATCHED, *_OF_A_RUN),
+        EntryKind.EVICTED: (EntryKind.MATCHED, *_OF_A_RUN) if is_before_a_run else (),
         EntryKind.EDITED: (EntryKind.RELEASED, EntryKind.MATCHED, *_OF_A_RUN),
     }
 

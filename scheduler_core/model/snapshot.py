@@ -79,6 +79,8 @@ class Snapshot(Listing):
     slots: tuple[Slot, ...] = ()
     #: Startds that were drained and then switched off, so that they have no slots.
     stopped_machines: tuple[str, ...] = ()
+    #: Jobs that were taken out of `jobs`, by the secret of theirs that a recording lacks.
+    left_out: tuple[tuple[str, tuple[Job, ...]], ...] = ()
     #: Users and groups, with the attributes of `condor_userprio -long -modular`.
     users: tuple[ClassAd, ...] = ()
     #: The schedds' own ads, as `condor_status -schedd` gives them.

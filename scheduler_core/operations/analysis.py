@@ -45,8 +45,11 @@ def diagnose_afresh(pool: Pool, job: Job) -> tuple[Snapshot, Diagnosis]:
     has_nodes = job.is_dagman and job.status.is_on_a_slot
     records = read_records(pool, job, pool.snapshot_for(Needs()) if has_nodes else None)
     ads = [job.ad, *(node.ad for some in records.nodes.values() for node in nodes_to_examine(some))]
-    needs = slot_needs.for_jobs(ads) if ads[1:] else slot_needs.for_one_job(job.ad)
-    snapshot = pool.snapshot_for(needs)
+    if pool.info.as_of:
+        snapshot = pool.snapshot()
+    else:
+        needs = slot_needs.for_jobs(ads) if ads[1:] else slot_needs.for_one_job(job.ad)
+        snapshot = pool.snapshot_for(needs)
     analyser = Analyser(pool)
 
     def likely(key: str) -> Needs:

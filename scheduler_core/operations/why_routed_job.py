@@ -12,7 +12,7 @@ from scheduler_core.diagnosis.findings import Cause, Diagnosis, Premise, Rule, S
 from scheduler_core.diagnosis.idle.job_groups import joined, like_jobs
 from scheduler_core.diagnosis.idle.why_idle import match_verdict
 from scheduler_core.diagnosis.past.records import NO_RECORDS, JobRecords
-from scheduler_core.diagnosis.why import why_job, why_queue
+from scheduler_core.diagnosis.why import NOT_RECORDED, why_job, why_queue
 from scheduler_core.model import Job, JobId, JobStatus, Snapshot
 from scheduler_core.model.job import Universe
 from scheduler_core.operations.analyser import Analyser
@@ -82,7 +82,7 @@ def diagnose(
     """Diagnose any job of `pool`. The real pool is asked about one that is handed off."""
     where = destination(pool, job)
     if where is None or job.status.is_finished:
-        return why_job(analysis, job, records)
+        return _with_real_pool_unrecorded(pool, why_job(analysis, job, records))
     try:
         real = real_side(where, job)
         return widening(
@@ -121,7 +121,7 @@ def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[Diagnosis]:
     answers = []
     for group in why_queue(analysis):
         if (where := destination(pool, group.jobs[0])) is None:
-            answers.append(group)
+            answers.append(_with_real_pool_unrecorded(pool, group))
             continue
         real = _real_pool(where)
         there = real.snapshot_for(for_jobs([group.jobs[0].ad]), wait=_WAIT_SECONDS)
@@ -146,6 +146,17 @@ def _with_pool_unreachable(
         return replace(ours, verdict=Verdict.UNKNOWN, causes=(cause, *ours.causes))
     summary = f"it was running on {schedd}, which cannot be reached; it is not replaced"
     return replace(ours, causes=(unreachable(summary),))
+
+
+def _with_real_pool_unrecorded(pool: Pool, ours: Diagnosis) -> Diagnosis:
+    """In the past, only the real pool could tell why a job that it had was idle."""
+    job = ours.jobs[0]
+    is_there = pool.info.as_of and job.status is JobStatus.IDLE and "RunId" in job.ad
+    if not (is_there and (where := RouteTarget.of(job.ad.string("GridResource")))):
+        return ours
+    summary = f"it was idle at schedd {where.schedd}, whose pool is not in this recording"
+    cause = Cause(NOT_RECORDED, summary, attributes=("GridResource",))
+    return replace(ours, verdict=Verdict.UNKNOWN, causes=(cause, *ours.causes))
 
 
 def _before_hand_off(ours: Diagnosis, real: PoolAnalysis, job: Job) -> Diagnosis:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from scheduler_core.classad.ad import ANYTHING, NO_AD, NotFetched
 from scheduler_core.classad.syntax.strings import is_plain_name
-from scheduler_core.model import Machine, Slot, Snapshot
+from scheduler_core.model import Job, Machine, Slot, Snapshot
 from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, SLOT_KINDS, Needs, named
 from scheduler_core.pools.pool import Pool, Refused, Unreachable
 
@@ -45,6 +45,8 @@ def widening(
             return question(snapshot)
         except NotFetched as missing:
             # A secret that was left out of a recording comes with no ad, as none has it.
+            if missing.ad is NO_AD and (rest := _without_jobs_lacking(snapshot, missing.key)):
+                return widening(pool, rest, question, likely)
             if pool.info.as_of or missing.ad is NO_AD:
                 raise not_recorded(missing) from None
             needs = likely(missing.key)
@@ -58,6 +60,22 @@ def widening(
                 )
         snapshot = with_slots_for(pool, snapshot, needs)
     return question(with_slots_for(pool, snapshot, Needs().reading_whole()))
+
+
+def _without_jobs_lacking(snapshot: Snapshot, secret: str) -> Snapshot | None:
+    """One user's secret must not keep the others' jobs from being diagnosed."""
+
+    def lacks_it(job: Job) -> bool:
+        try:
+            job.ad.projected(None).get(secret)
+        except NotFetched:
+            return True
+        return False
+
+    lacking = {job.id: job for job in snapshot.jobs if lacks_it(job)}
+    rest = tuple(job for job in snapshot.jobs if job.id not in lacking)
+    left_out = (*snapshot.left_out, (secret, tuple(lacking.values())))
+    return replace(snapshot, jobs=rest, left_out=left_out) if lacking else None
 
 
 def with_slots_for(pool: Pool, snapshot: Snapshot, needs: Needs) -> Snapshot:

@@ -1,5 +1,7 @@
 """The `usage` command."""
 
+import math
+
 from condor_tui.cli.confirm import ask_to_proceed, named_pool, print_preview, report_results
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.fixes import paragraph
@@ -16,7 +18,6 @@ from condor_tui.cli.output.streams import (
 )
 from condor_tui.columns.column import field_rows
 from condor_tui.columns.usage import OWNER, RIGHT_SIZE, USAGE_COLUMNS, period_text
-from condor_tui.common.times import parse_time
 from condor_tui.previews.right_size import preview_right_sizes
 from condor_tui.tui.data.table.export import as_csv
 from condor_tui.tui.runtime.interpreter_tuning import collector_paused
@@ -24,7 +25,7 @@ from scheduler_core.model import Ability, Job, Outcome, Result
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest
 from scheduler_core.pools.pool import require
-from scheduler_core.usage.report import UsageReport, pool_time, read_usage
+from scheduler_core.usage.report import UsageReport, read_usage
 from scheduler_core.usage.totals import Grouping, Period
 
 _MOST_JOBS_SHOWN = 20
@@ -62,11 +63,8 @@ def usage(run: Invocation) -> ExitStatus:
 
 
 def _period(run: Invocation) -> Period:
-    typed = {"since": run.args.since, "until": run.args.until}
-    now = pool_time(run.pool)
-    period = Period(
-        **{end: parse_time(text, now) for end, text in typed.items() if text is not None}
-    )
+    since, until = run.period
+    period = Period(-math.inf if run.args.since is None else since, until)
     if period.since >= period.until:
         raise BadRequest("the period is empty: --since must be earlier than --until")
     return period

@@ -13,7 +13,12 @@ from scheduler_core.classad.ad import (
     Table,
     layered,
 )
-from scheduler_core.classad.secrets import is_secret_name, may_hold_a_secret, without_url_secrets
+from scheduler_core.classad.secrets import (
+    is_secret_name,
+    may_have_inline_secrets,
+    may_hold_a_secret,
+    without_inline_secrets,
+)
 from scheduler_core.classad.values import fold
 from scheduler_core.support.cancel import yielding
 
@@ -102,13 +107,14 @@ class Packer:
                 self._usual.add(name)
         if _SERVER_TIME in texts:
             texts[_SERVER_TIME] = "0"
-        if "://" in (joined := "".join(texts.values())) or SEPARATOR in joined:
+        if may_have_inline_secrets(joined := "".join(texts.values())) or SEPARATOR in joined:
             texts = {name: _cleaned(text) for name, text in texts.items()}
         return texts, tuple(withheld), tuple(respelled)
 
 
 def _cleaned(text: str) -> str:
-    return (without_url_secrets(text) if "://" in text else text).replace(SEPARATOR, r"\000")
+    text = without_inline_secrets(text) if may_have_inline_secrets(text) else text
+    return text.replace(SEPARATOR, r"\000")
 
 
 def _covering(members: list[dict[str, str]], old: Template | None) -> Template:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, islice, takewhile
 from typing import Any
 
-from scheduler_core.classad.secrets import without_url_secrets
+from scheduler_core.classad.secrets import without_inline_secrets
 from scheduler_core.model import JobId
 from scheduler_core.pools.file_copy import FileCopy
 from scheduler_core.recording.format.packing import SEPARATOR
@@ -42,7 +42,7 @@ def file_keys(job: JobId) -> Iterator[str]:
 
 
 def file_rows(job: JobId, copies: Mapping[str, FileCopy]) -> dict[str, str]:
-    safe = {path: FileCopy(without_url_secrets(c.text), *c[1:]) for path, c in copies.items()}
+    safe = {path: FileCopy(without_inline_secrets(c.text), *c[1:]) for path, c in copies.items()}
     text = json.dumps(safe) if safe else ""
     pieces = (text[at : at + _PIECE_LENGTH] for at in range(0, len(text), _PIECE_LENGTH))
     return dict(zip(file_keys(job), pieces, strict=False))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from scheduler_core.classad.secrets import without_url_secrets
+from scheduler_core.classad.secrets import without_inline_secrets
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Snapshot
 from scheduler_core.model.daemon import DaemonId
 from scheduler_core.model.daemon_ads import by_daemon, start_of
@@ -89,7 +89,7 @@ def _job_events(
     def add(kind: str, time: int, detail: str = "", times: int = 1, where: str = "") -> None:
         text = f"job {job.id} of {job.owner} {kind}" + f" {pluralize(times, 'time')}" * (times > 1)
         text += f" on {where}" * bool(where)
-        text += f": {without_url_secrets(detail)[:_LONGEST_REASON]}" * bool(detail)
+        text += f": {without_inline_secrets(detail)[:_LONGEST_REASON]}" * bool(detail)
         time = min(now, max([time or now, *(each.time for each in events[-1:])]))
         events.append(Event(time, str(job.id), kind, text, where, job.owner))
 
@@ -125,18 +125,19 @@ def _job_events(
     release_time = min(after.started, after.entered) if has_started else after.entered
     if was is JobStatus.HELD and (is_held_anew or not is_held) and not is_removed_on_hold:
         add("released", release_time, ad.string("ReleaseReason"))
-    if past_holds:
-        add(
-            "held", release_time, ad.string("LastHoldReason") or ad.string("HoldReason"), past_holds
-        )
-        if not is_removed_on_hold:
-            add("released", release_time, ad.string("ReleaseReason"), past_holds)
+    hold_reason = ad.string("LastHoldReason") or ad.string("HoldReason")
+    is_last_hold_new = bool(past_holds and is_removed_on_hold)
+    if releases := past_holds - is_last_hold_new:
+        add("held", release_time, hold_reason, releases)
+        add("released", release_time, ad.string("ReleaseReason"), releases)
     if evictions > 0 and has_run_since:
         evicted()
     if starts:
         add("started", after.started, "", starts, machine)
     if evictions > 0 and not has_run_since:
         evicted()
+    if is_last_hold_new:
+        add("held", vacated if vacated >= after.started else after.entered, hold_reason)
     if is_held_anew:
         add("held", after.entered, ad.string("HoldReason"), where=machine * (ended_runs > 0))
     elif after.status is JobStatus.COMPLETED:
@@ -162,8 +163,10 @@ class PoolChanges:
         collectors = [feed for feed in snapshot.feeds if feed.schedd is None] or snapshot.feeds
         if any(feed.problem for feed in collectors):
             return
-        machines = {each.name: each for each in snapshot.machines}
         before, self._machines = self._machines, {}
+        # A startd that is off has been drained only if it was seen draining.
+        draining = {name for name, state in (before or {}).items() if state != "resumed"}
+        machines = {m.name: m for m in snapshot.machines if m.slots or m.name in draining}
         for name, machine in yielding(machines.items(), 20):
             state = "resumed"
             if machine.is_draining:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 from scheduler_core.classad import Expr
+from scheduler_core.classad.syntax.strings import quote
 from scheduler_core.model import Feed, Job, JobId, Listing, Snapshot
 from scheduler_core.pools import finished_job
 from scheduler_core.pools.condor.cache.job_projection import LISTED, as_listed
@@ -21,7 +23,8 @@ _RECORD_ATTRIBUTES = sorted({
     *LISTED, *finished_job.ATTRIBUTES, "DAGParentNodeNames", "ExitSignal", "JobLastStartDate",
     "JobMaterializeDate", "LastHoldReason", "LastJobStatus", "LastVacateTime", "ReleaseReason",
     "RemoveReason", "VacateReason", "VacateReasonCode", "DiskProvisioned", "LastMatchTime",
-    "VacateReasonSubCode", "CurrentTime", "MY", "TARGET",
+    "VacateReasonSubCode", "CurrentTime", "MY", "TARGET", "TransferInputSizeMB", "ExecutableSize",
+    "GlobalJobId",
 })  # fmt: skip
 _RECORD_KEYS = frozenset(map(str.lower, _RECORD_ATTRIBUTES))
 
@@ -108,10 +111,10 @@ class HistoryReader:
     """
 
     def __init__(
-        self, pool: Pool, marks: dict[str, list[list[int]]], is_known: Callable[[Job], bool]
+        self, pool: Pool, marks: dict[str, list[list[Any]]], is_known: Callable[[Job], bool]
     ) -> None:
         self._pool, self._is_known = pool, is_known
-        #: By schedd, the ClusterId, ProcId and QDate of its last two records, the last first.
+        #: By schedd, the `_mark` of its last two records, the last first.
         self.marks = marks
 
     def read(self, oldest: float | None) -> tuple[list[Job], float]:
@@ -121,8 +124,9 @@ class HistoryReader:
         """
         tests = [
             f"ClusterId == {cluster:d} && ProcId == {proc:d} && QDate == {at:d}"
+            f' && (GlobalJobId ?: "") == {quote(name)}'
             for marks in self.marks.values()
-            for cluster, proc, at in marks[1:]
+            for cluster, proc, at, name in marks[1:]
         ]
         takes_all = self.marks or oldest is not None
         limit = _WHOLE_RECORDS if takes_all else RECENT_JOBS
@@ -133,8 +137,8 @@ class HistoryReader:
             more = self._pool.scan_history(_any_of(tests), _RECORD_ATTRIBUTES, limit=_MOST_RECORDS)
             if more.failures:
                 return [], 0
-            whole = {_mark(job): job for job in jobs}
-            listed = [whole.pop(_mark(job), _as_scanned(job)) for job in more.jobs]
+            whole = {(job.id, _mark(job)): job for job in jobs}
+            listed = [whole.pop((job.id, _mark(job)), _as_scanned(job)) for job in more.jobs]
             jobs = (*listed, *whole.values())
         answered = (feed.schedd for feed in listing.feeds if not feed.problem)
         by_schedd = {schedd: list[Job]() for schedd in answered if schedd is not None}
@@ -142,19 +146,22 @@ class HistoryReader:
             by_schedd.setdefault(job.id.schedd, []).append(job)
         new, complete_since = list[Job](), 0.0
         for schedd, records in by_schedd.items():
-            unknown = [job for job in yielding(records) if not self._is_known(job)]
+            # The last record may have been dropped from the recording since, for its age.
+            last = tuple(next(iter(self.marks.get(schedd, ())), ()))
+            unknown = [j for j in yielding(records) if _mark(j) != last and not self._is_known(j)]
             was_empty = self.marks.get(schedd) == [] and len(records) < _MOST_RECORDS
             if records and len(unknown) == len(records) and not was_empty:
                 ends = (job.ad.integer("EnteredCurrentStatus") for job in records[-100:])
                 complete_since = max(complete_since, min(ends))
-            marks = [list(_mark(job)[:3]) for job in records[:2]]
+            marks = [list(_mark(job)) for job in records[:2]]
             self.marks[schedd] = marks and [*marks, *self.marks.get(schedd, [])[1:]][:2]
             new += {_mark(job): job for job in unknown}.values()
         return new, complete_since
 
 
 def _mark(job: Job) -> tuple[int, int, int, str]:
-    return job.id.cluster, job.id.proc, job.ad.integer("QDate"), job.id.schedd
+    """Two schedds may have jobs with the same numbers and the same date."""
+    return job.id.cluster, job.id.proc, job.ad.integer("QDate"), job.ad.string("GlobalJobId")
 
 
 def _any_of(tests: list[str]) -> Expr | None:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from scheduler_core.classad.references import names_in_text
-from scheduler_core.classad.secrets import without_url_secrets
+from scheduler_core.classad.secrets import without_inline_secrets
 from scheduler_core.diagnosis.analysis import slot_needs
 from scheduler_core.diagnosis.negotiation import limit_use
 from scheduler_core.files.recording_options import RecordingOptions
@@ -105,7 +105,7 @@ class Session:
         self._diagnoses.due_in(effort.least_rest)
         self._pending: Reading | None = None
         self._last = self.recording.last_moment()
-        self._is_first = True
+        self._is_first, self._is_overfull = True, False
         self._began = self.recording.span[0]
 
     def write_pending(self) -> None:
@@ -113,11 +113,12 @@ class Session:
         if reading := self._pending:
             oldest = reading.moment.time - self.keep
             self.store.prune(oldest, self.max_bytes - reading.size)
-            if self.store.size > self.max_bytes and not reading.is_full:
-                raise Refused(f"one moment of this pool is larger than {size(self.max_bytes)}")
             self.store.write(reading)
             self._pending = None
             self.store.prune(oldest, self.max_bytes)
+            if self.store.size > self.max_bytes and reading.is_full and not self._is_overfull:
+                _log.warning(f"one moment is larger than {size(self.max_bytes)}, so none is older")
+                self._is_overfull = True
 
     def read(self) -> None:
         last = self._last
@@ -133,7 +134,7 @@ class Session:
         self._jobs.follow_schedds(snapshot.feeds)
         events = self._read_queue(snapshot, since, now)
         snapshot = _with_feeds(snapshot, self._queue.failures)
-        if not self._is_small:
+        if not self._is_small or any(feed.schedd is not None for feed in self._queue.failures):
             snapshot = self._with_newer_parts(snapshot)
         finished = self._read_history(snapshot)
         now = self._time_of(snapshot)
@@ -167,6 +168,7 @@ class Session:
             interval=round(took + self.pace.seconds_left, 1),
         )
         is_full = now - self._writer.last_full >= self.keep / _PARTS_OF_A_RECORDING
+        is_full |= self.store.size > self.max_bytes
         is_full |= self.store.size_since_full > self.max_bytes / _PARTS_OF_A_RECORDING
         reading = self._pending = self._writer.reading(
             moment, snapshot, finished, files, events, is_full=is_full
@@ -226,10 +228,10 @@ class Session:
         return events
 
     def _with_newer_parts(self, snapshot: Snapshot) -> Snapshot:
-        """The jobs may need more of the slots, and the other parts have arrived meanwhile."""
+        """The jobs may need more of the slots, and reading them may have taken long."""
         needs = self._needs.reading_whole() if self._has_few_slots else self._needs
         # Only a call with no limit waits for every part, and at first none is in the cache.
-        wait = None if self._is_first else _PATIENCE_SECONDS
+        wait = None if self._is_first or self._is_small else _PATIENCE_SECONDS
         newer = self._pool.snapshot_for(replace(needs, has_jobs=False), wait=wait)
         merged = replace(newer, jobs=snapshot.jobs, factories=snapshot.factories)
         merged = _with_feeds(merged, [feed for feed in snapshot.feeds if feed.schedd is not None])
@@ -289,10 +291,11 @@ class Session:
     def _problem_events(self, examined: Examined, now: int) -> list[Event]:
         changes = compare_problems(self._problems, examined.findings, examined.snapshot)
         self._problems = [
-            replace(each, headline=without_url_secrets(each.headline)) for each in changes.current
+            replace(each, headline=without_inline_secrets(each.headline))
+            for each in changes.current
         ]
         return [
-            Event(now, str(problem.rule), kind, f"{lead}{without_url_secrets(problem.headline)}")
+            Event(now, str(problem.rule), kind, f"{lead}{without_inline_secrets(problem.headline)}")
             for kind, lead, problems in (
                 ("cleared", "no longer so: ", changes.cleared),
                 ("raised", "", changes.appeared),

@@ -171,7 +171,7 @@ def _storable(job: Job) -> list[object]:
         else float(each)
         if each and abs(each) >= 2**63
         else each
-        for each in FinishedJob.of(job)
+        for each in FinishedJob.of(Job(job.id, job.ad.projected(None)))
     ]
 
 

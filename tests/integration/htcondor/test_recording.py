@@ -184,6 +184,20 @@ def test_the_recording_outlasts_the_history_of_two_schedds(start_condor, cli, fo
     assert cli("--recording", folder, "why", expected[-1]).out.startswith(f"{expected[-1]}  Done")
 
 
+def test_one_schedds_last_record_does_not_end_anothers_history(start_condor, cli, folder):
+    condor = start_condor(SECOND_SCHEDD)
+    with recorder_of(folder) as record:
+        for schedd in condor.schedds():
+            condor.submit(f"{NEVER_RUNS}+QDate = 1700000000\n", 10, schedd=schedd)
+        assert len({condor.queue("QDate", each)["1.0"] for each in condor.schedds()}) == 1
+        condor.run("condor_rm", "-all")
+        wait_until(lambda: not condor.queue(), "an empty queue")
+        record()
+        condor.clear_queue()
+        record()
+    assert len(cli("--recording", folder, "history", "-af", "ProcId").out.split()) == 20
+
+
 def test_a_schedd_that_is_off_shows_as_silent_and_its_restart_as_an_event(
     start_condor, cli, folder
 ):

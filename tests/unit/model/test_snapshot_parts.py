@@ -43,7 +43,7 @@ def reloaded(snapshot, folder):
 
 
 def test_every_field_has_a_row():
-    not_of_ads = {"now", "warnings", "stopped_machines"}
+    not_of_ads = {"now", "warnings", "stopped_machines", "left_out"}
     assert {field.name for field in fields(Snapshot)} - not_of_ads == set(PARTS)
 
 

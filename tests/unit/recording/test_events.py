@@ -1,5 +1,7 @@
 """What changed between readings, and why jobs waited."""
 
+import time
+
 import pytest
 
 from condor_tui.sources.audit_log import personal_trail
@@ -109,6 +111,39 @@ def test_machines_come_drain_and_go(scripted):
     events = [each for each in scripted.recording.events() if each.subject == "node2"]
     assert [each.kind for each in events] == ["joined", "draining", "drained", "resumed", "gone"]
     assert "kernel" in events[1].text
+
+
+def test_a_startd_that_is_switched_off_was_not_drained(scripted):
+    node2 = [ads.slot("node2")]
+    for slots in (node2, [], node2):
+        scripted.machines[1:] = slots
+        scripted.parts["stopped_machines"] = () if slots else ("node2",)
+        scripted.record()
+    assert [each.kind for each in scripted.recording.events()] == ["gone", "joined"]
+
+
+def test_a_job_that_ran_and_was_removed_on_hold_has_its_events_in_order(scripted):
+    scripted.submit(1)
+    scripted.record()
+    scripted.start(1)
+    scripted.hold(1)
+    scripted.finish(1, status=3)
+    scripted.record()
+    assert [each.kind for each in scripted.recording.events()] == ["started", "held", "removed"]
+
+
+def test_a_time_of_day_just_after_the_recording_is_not_yesterdays(scripted, cli):
+    first = scripted.record()
+    scripted.submit(1)
+    scripted.record()
+
+    def events(*offsets):
+        since, until = (time.strftime("%H:%M", time.localtime(first + each)) for each in offsets)
+        return cli("--recording", scripted.folder, "events", "--since", since, "--until", until)
+
+    assert "submitted" in events(-60, 900).out
+    assert "submitted" in events(-60, 5 * 3600).out
+    assert "submitted" not in events(600, 900).out
 
 
 def test_a_daemons_restart_is_told_once(scripted):

@@ -255,12 +255,47 @@ def test_a_schedd_that_fails_during_a_reading_is_silent_then(scripted, monkeypat
     assert [job.status.label for job in scripted.at().jobs().jobs] == ["held"]
 
 
-def test_a_diagnosis_that_turns_on_a_secret_is_refused(scripted):
-    scripted.submit(1, 'Password = "hunter2"')
-    scripted.machines = [ads.slot("node1", 'Start = TARGET.Password == "open"')]
+@pytest.mark.parametrize(
+    ("wants", "start"),
+    [("", 'TARGET.Password =!= "closed"'), ("TARGET.Password == MY.Password", "true")],
+)
+def test_only_the_job_whose_secret_is_read_has_no_answer(scripted, cli, wants, start):
+    scripted.submit(1, 'Password = "hunter2"', wants=wants)
+    scripted.submit(2, wants="TARGET.Memory > 999999")
+    scripted.machines = [ads.slot("node1", f"Start = {start}")]
     scripted.record()
-    with pytest.raises(Refused, match="Password was not recorded"):
-        why(scripted.at(), "1.0")
+    ours, other = (why(scripted.at(), job).diagnoses[0] for job in ("1.0", "2.0"))
+    assert (ours.verdict, other.verdict) == ("unknown", "never")
+    assert "Password, which was not recorded" in ours.headline
+    groups = cli("--recording", scripted.folder, "why", "--json").json
+    assert sorted(each["verdict"] for each in groups) == ["never", "unknown"]
+    findings = cli("--recording", scripted.folder, "doctor").out
+    assert "could not be examined" in findings and "can never run" in findings
+    assert any("can never run" in each.text for each in scripted.recording.events())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'MATCH_EXP_Environment = "A=hunter2"',
+        'remote_environment = "A=hunter2"',
+        'AWS_SECRET_ACCESS_KEY = "hunter2"',
+        'Arguments = "-insert_env A=hunter2;B=hunter2 -Dag kept.dag"',
+        "Arguments = \"-insert_env 'A=a hunter2' -Dag kept.dag\"",
+    ],
+)
+def test_an_environment_is_left_out_under_each_of_its_names(scripted, text):
+    scripted.submit(1, f'{text}; CondaEnv = "kept"; EC2SecretAccessKey = "kept.key"')
+    scripted.record()
+    stored = stored_text(scripted.folder)
+    assert ("hunter2" in stored, stored.count("kept")) == (False, 2 + text.count("kept"))
+
+
+def test_a_job_that_a_real_pool_had_is_not_said_to_be_waiting(scripted, cli):
+    scripted.submit(1, 'JobUniverse = 9; GridResource = "condor ap cm"; RunId = "a"')
+    scripted.record()
+    assert why(scripted.at(), "1.0").diagnoses[0].verdict == "unknown"
+    assert "not in this recording" in cli("--recording", scripted.folder, "why").out
 
 
 @pytest.mark.parametrize("words", ["limits", "holds", "users", "leases", "usage --by batch", "dag"])

@@ -112,6 +112,26 @@ def test_the_cap_on_size_holds(scripted):
     assert_every_moment_opens(scripted)
 
 
+def test_a_first_reading_that_passes_the_cap_does_not_stop_the_recorder(scripted):
+    chance = random.Random(1)
+    for cluster in range(1, 30):
+        scripted.submit(cluster, f'Notes = "{chance.randbytes(50_000).hex()}"')
+        scripted.finish(cluster)
+    scripted.restart_recorder(max_bytes=MB)
+    times = [scripted.record() for _ in range(3)]
+    assert scripted.recording.span == (times[1], times[2])
+    assert size_of(scripted) < MB
+
+
+def test_a_finished_job_that_was_dropped_does_not_come_back(scripted):
+    scripted.restart_recorder(keep=600)
+    scripted.record()
+    finish(scripted, [1])
+    for _ in range(30):
+        scripted.record()
+    assert recorded_history(scripted) == []
+
+
 def test_a_later_recorder_keeps_as_much_as_the_recording_was_made_for(scripted):
     scripted.restart_recorder(keep=30 * 86400)
     first = scripted.record(then=86400)
@@ -224,10 +244,12 @@ def test_a_job_that_lingered_in_the_queue_hides_no_other(scripted):
 def test_a_flood_of_records_is_kept_though_not_whole(scripted, monkeypatch, cli):
     monkeypatch.setattr(job_reader, "_WHOLE_RECORDS", 3)
     scripted.record()
-    finish(scripted, range(1, 11))
+    scripted.submit(1, "Base = 100; RequestMemory = Base * 2; RequestDisk = Base")
+    scripted.finish(1)
+    finish(scripted, range(2, 11))
     scripted.record()
     assert recorded_history(scripted) == list(range(1, 11))
-    for words in (["history"], ["doctor"], ["usage"], ["timeline", "1.0"]):
+    for words in (["history"], ["doctor"], ["usage"], ["timeline", "1.0"], ["why", "1.0"]):
         assert cli("--recording", scripted.folder, *words).status == 0, words
     assert cli("--recording", scripted.folder, "history", "1", "-af", "Out").status == 1
 
