@@ -47,14 +47,15 @@ class _Effort(NamedTuple):
     keep: float
     max_bytes: int
     #: Each rest is so many times as long as the work before it.
+    rest_after_small_reading: float
     rest_after_reading: float
     rest_after_diagnoses: float
     #: The least seconds between two readings afresh, and before a large pool's first diagnoses.
     least_rest: float
 
 
-_DELIBERATE = _Effort(7 * 86400, 4096 * MB, 2, 40, 0)
-_INCIDENTAL = _Effort(12 * 3600, 500 * MB, 40, 150, 300)
+_DELIBERATE = _Effort(7 * 86400, 4096 * MB, 2, 2, 40, 0)
+_INCIDENTAL = _Effort(12 * 3600, 500 * MB, 40, 200, 150, 300)
 
 
 class Session:
@@ -76,7 +77,7 @@ class Session:
                 f"and this is {own[0]} ({own[1]})"
             )
         asked = options.keep or fact("keep"), options.max_bytes or fact("max_bytes")
-        effort = _INCIDENTAL if is_incidental else _DELIBERATE
+        effort = self._effort = _INCIDENTAL if is_incidental else _DELIBERATE
         self.keep, self.max_bytes = asked[0] or effort.keep, asked[1] or effort.max_bytes
         self._facts: dict[str, object] = {"pool": recorded}
         if not is_incidental:
@@ -156,7 +157,10 @@ class Session:
         events += self._others.seen(snapshot, now)
 
         took = self.pace.seconds_busy
-        self.pace.shortest = self._every - took
+        self.pace.shortest, effort = self._every - took, self._effort
+        self.pace.factor = (
+            effort.rest_after_small_reading if self._is_small else effort.rest_after_reading
+        )
         self.pace.finish()
         # A reading that is slow is no gap, but a recorder that was stopped for as long is one.
         slack = 0 if self._is_first else _PATIENCE_SECONDS
