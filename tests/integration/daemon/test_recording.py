@@ -10,7 +10,7 @@ from scheduler_core.model import Hold, JobStatus
 from scheduler_core.operations.edit_pool_toml import draft_policy
 from scheduler_core.pools import BadRequest
 from scheduler_core.recording.reader import Recording
-from scheduler_core.recording.writing.store import Store
+from scheduler_core.recording.writing.store import RecordingStore
 from tests.support.embedded import ONE_MACHINE, UNTIL_LET_GO, is_alive
 from tests.support.waiting import wait_until
 
@@ -143,7 +143,7 @@ def test_a_recorder_that_hangs_or_dies_holds_nothing_up(start_daemon):
 
 
 def test_it_takes_the_recording_over_when_that_is_free(start_daemon, tmp_path):
-    with closing(Store(tmp_path / "state" / "recording")):
+    with closing(RecordingStore(tmp_path / "state" / "recording")):
         daemon = start_daemon(RECORDED)
         wait_until(lambda: recorders(daemon), "the recorder")
         daemon.run("sleep 2")

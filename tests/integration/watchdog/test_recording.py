@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 from scheduler_core.recording.reader import Recording
-from scheduler_core.recording.writing.store import Store
+from scheduler_core.recording.writing.store import RecordingStore
 from tests.integration.watchdog.test_on_real_daemons import watchdog
 from tests.support.real_condor import NEVER_RUNS
 from tests.support.waiting import wait_until
@@ -38,7 +38,7 @@ def test_it_watches_on_while_it_cannot_record_and_then_takes_over(condor, tmp_pa
         wait_until(lambda: "not recording" in log(), "the warning")
         condor.submit(NEVER_RUNS)
         rule = dog.wait_for(event="appeared")["rule"]
-        with closing(Store(tmp_path / "taken")):
+        with closing(RecordingStore(tmp_path / "taken")):
             folder.unlink()
             folder.symlink_to("taken")
             condor.clear_queue()
@@ -48,12 +48,12 @@ def test_it_watches_on_while_it_cannot_record_and_then_takes_over(condor, tmp_pa
         condor.submit(NEVER_RUNS)
         wait_until(lambda: "submitted" in recorded_kinds(folder), "the new job")
     assert log().count("not recording") == 1
-    Store(folder).close()
+    RecordingStore(folder).close()
 
 
 def test_neither_a_round_nor_the_stop_waits_for_a_recorder_that_is_stuck(condor, tmp_path, capfd):
     folder = tmp_path / "past"
-    Store(folder).close()
+    RecordingStore(folder).close()
     with closing(sqlite3.connect(folder / "recording.db")) as other:
         other.execute("BEGIN EXCLUSIVE")
         with watchdog(tmp_path, '[record]\nto = "past"\n') as dog:
