@@ -79,7 +79,10 @@ FILES = {
     "rerun.dag": node("good") + node("mended", "once", "PARENT good CHILD mended"),
     "final.dag": node("bad", 7) + "FINAL tidy job.sub\n",
     "syntax.dag": node("a") + "PARENT a CHILD nobody\n",
-    "doomed.dag": node("broken", 7) + node("slow", "sleep") + node("z", 0, "PARENT broken CHILD z"),
+    # The script puts the failure after DAGMan's first update of its ad.
+    "doomed.dag": node("broken", 7, "SCRIPT PRE broken exit.sh 0")
+    + node("slow", "sleep")
+    + node("z", 0, "PARENT broken CHILD z"),
     "hopeful.dag": node("bad2", 7) + node("slow2", "sleep") + "FINAL tidy2 job.sub\n",
     "outer.dag": "SUBDAG EXTERNAL middle middle.dag\n",
     "middle.dag": node("deep", 7) + node("slow3", "sleep"),
