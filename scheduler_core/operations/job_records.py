@@ -14,6 +14,12 @@ from scheduler_core.pools.pool import Pool, PoolError, Stream
 _LOG_BYTES = 2 * MB
 
 
+def own_part_of_log(pool: Pool, job: Job) -> bytes:
+    """The job's own events, out of the end of its log. Raises PoolError."""
+    log = pool.read_file(job, Stream.LOG, start=-_LOG_BYTES, limit=_LOG_BYTES)
+    return EventFilter(job.id)(log.data)
+
+
 def read_records(pool: Pool, job: Job, queue: Listing | None = None) -> JobRecords:
     """What cannot be read is left out. For most jobs, the pool is asked nothing.
 
@@ -22,10 +28,8 @@ def read_records(pool: Pool, job: Job, queue: Listing | None = None) -> JobRecor
     records = JobRecords()
     if has_restarted(job) and not job.status.is_finished:
         with suppress(PoolError):
-            log = pool.read_file(job, Stream.LOG, start=-_LOG_BYTES, limit=_LOG_BYTES).data
-            records = JobRecords(
-                events=read_events(EventFilter(job.id)(log), job.ad.integer("QDate"))
-            )
+            events = read_events(own_part_of_log(pool, job), job.ad.integer("QDate"))
+            records = JobRecords(events=events)
     if job.is_dagman and (job.status.is_on_a_slot or job.status.is_finished):
         nodes = queued_nodes(pool, job, queue)
         run = DagReader(pool).read(job, nodes, in_full=False)

@@ -9,6 +9,12 @@ from scheduler_core.model import JobStatus, Snapshot
 from scheduler_core.support.cancel import yielding
 
 
+def idle_running_and_held(snapshot: Snapshot) -> tuple[int, int, int]:
+    counts = Counter(integers_across([job.ad for job in snapshot.jobs], "JobStatus"))
+    running = sum(counts[status] for status in JobStatus if status.is_on_a_slot)
+    return counts[JobStatus.IDLE], running, counts[JobStatus.HELD]
+
+
 class Figures(NamedTuple):
     idle: int
     running: int
@@ -20,13 +26,11 @@ class Figures(NamedTuple):
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Figures":
-        counts = Counter(integers_across([job.ad for job in snapshot.jobs], "JobStatus"))
-        running = sum(counts[status] for status in JobStatus if status.is_on_a_slot)
         in_use = (
             sum(machine.in_use(name) for machine in yielding(snapshot.machines, 20))
             for name in ("Cpus", "Memory", "GPUs")
         )
-        return cls(counts[JobStatus.IDLE], running, counts[JobStatus.HELD], *in_use)
+        return cls(*idle_running_and_held(snapshot), *in_use)
 
 
 class Moment(NamedTuple):

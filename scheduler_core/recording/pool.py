@@ -18,7 +18,6 @@ from scheduler_core.pools.pool import BadRequest, FilePart, Pool, PoolInfo, Refs
 from scheduler_core.pools.schedd_names import check_schedds
 from scheduler_core.pools.widening import not_recorded
 from scheduler_core.recording.format.database import FINISHED_COLUMNS
-from scheduler_core.recording.format.rows import copies_in
 from scheduler_core.recording.reader import Recording
 
 #: What a job that was only listed has itself, or is sure to share with the jobs like it.
@@ -55,7 +54,7 @@ class RecordedPool(Pool):
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         if self._snapshot is None:
-            loaded, _ = self.recording.load(self.moment)
+            loaded = self.recording.load(self.moment)
             # A long queue's jobs must stay the same objects from one moment to the next.
             is_short = len(loaded.jobs) <= _MOST_JOBS_STAMPED
             self._snapshot = (
@@ -65,7 +64,7 @@ class RecordedPool(Pool):
 
     def _loaded(self, *parts: str) -> Snapshot:
         """A snapshot that may lack the jobs and the slots, but for those in `parts`."""
-        return self._snapshot or self.recording.load(self.moment, parts)[0]
+        return self._snapshot or self.recording.load(self.moment, parts)
 
     def slots(self) -> Snapshot:
         snapshot = self._loaded("slots")
@@ -129,9 +128,7 @@ class RecordedPool(Pool):
         return FinishedJobs(rows=chain.from_iterable(pages), complete_since=complete or None)
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
-        copies = copies_in(self.recording.load(self.moment, ())[1], job.id)
-        if not copies and job.status.is_finished:
-            copies = copies_in(self.recording.files_of_finished(job), job.id)
+        copies = self.recording.files(self.moment, job)
         # A DAG's files are asked for under the name of its job's log.
         path = job.ad.string("UserLog") if copies else ""
         if stream is not Stream.LOG or path not in copies:

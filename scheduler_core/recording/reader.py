@@ -3,15 +3,23 @@
 import json
 import math
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from scheduler_core.model import Job, JobId, Snapshot
 from scheduler_core.model.units import LAST_DATE
+from scheduler_core.pools.file_copy import FileCopy
 from scheduler_core.pools.pool import Refused
 from scheduler_core.recording.format.database import Database
-from scheduler_core.recording.format.rows import FILES, changed, job_id, job_key, lines_in
+from scheduler_core.recording.format.rows import (
+    FILES,
+    changed,
+    copies_in,
+    job_id,
+    job_key,
+    lines_in,
+)
 from scheduler_core.recording.moment import Event, Figures, Moment, local_time
 from scheduler_core.recording.replay import Replay, stored_unpacker
 from scheduler_core.recording.waits import Wait, stretches
@@ -95,9 +103,7 @@ class Recording:
         )
         return [(start, end) for start, end in found if start is not None and start < until]
 
-    def load(
-        self, moment: Moment, parts: Collection[str] = ("jobs", "slots")
-    ) -> tuple[Snapshot, Mapping[str, str]]:
+    def load(self, moment: Moment, parts: Collection[str] = ("jobs", "slots")) -> Snapshot:
         """As `Replay.load`."""
         return self._replay.load(moment.time, parts)
 
@@ -116,12 +122,16 @@ class Recording:
                 ids = (job_id(key.rpartition(" ")[0]) for key in rows)
                 yield from map(Job, ids, ads, [ad.fetched is None for ad in ads])
 
-    def files_of_finished(self, job: Job) -> dict[str, str]:
-        """Rows with the job's files, as they were when its record was read."""
+    def files(self, moment: Moment, job: Job) -> dict[str, FileCopy]:
+        """By path. Those of a job that had left are as they were when its record was read."""
+        copies = self._replay.files(moment.time, job.id)
+        if copies or not job.status.is_finished:
+            return copies
         choice = "SELECT moment FROM finished WHERE cluster_id = ? AND proc_id = ? AND q_date = ?"
         times = self.database.query(choice, job.id.cluster, job.id.proc, job.ad.integer("QDate"))
         lines = (line for (time,) in times for line in self._lines("history", time, FILES))
-        return {key: row for part, rows in lines if part == FILES for key, row in rows.items()}
+        stored = {key: row for part, rows in lines if part == FILES for key, row in rows.items()}
+        return copies_in(stored, job.id)
 
     def events(self, since: float = 0, until: float = math.inf, naming: str = "") -> list[Event]:
         """Oldest first. An event has its own time, which is before that of its reading."""

@@ -2,14 +2,16 @@
 
 import json
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import repeat
 from typing import Any
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.classad.bulk_lookup import strings_across
-from scheduler_core.model import Feed, Job, Slot, Snapshot
+from scheduler_core.model import Feed, Job, JobId, Slot, Snapshot
 from scheduler_core.model.snapshot_parts import PARTS
+from scheduler_core.pools.file_copy import FileCopy
 from scheduler_core.pools.pool import Refused
 from scheduler_core.recording.format.database import Database
 from scheduler_core.recording.format.packing import BATCH_SIZE, SEPARATOR, Template, Unpacker
@@ -20,6 +22,7 @@ from scheduler_core.recording.format.rows import (
     Changes,
     Rows,
     apply,
+    copies_in,
     job_id,
     lines_in,
 )
@@ -72,34 +75,45 @@ class Replay:
         #: The rows that those were made from, where they have been touched since.
         self._made_from: Changes = {}
 
-    def load(self, time: int, parts: Collection[str]) -> tuple[Snapshot, Mapping[str, str]]:
-        """The snapshot of exactly this moment, and the rows of its FILES.
+    def load(self, time: int, parts: Collection[str]) -> Snapshot:
+        """The snapshot of exactly this moment.
 
         It has jobs and slots only if they are among the `parts`, since they take long to make.
         """
+        with self._moving():
+            return self._snapshot(time, parts)
+
+    def files(self, time: int, job: JobId) -> dict[str, FileCopy]:
+        """Those of a job that was in the queue at exactly this moment."""
+        with self._moving():
+            self._move_to(time)
+            return copies_in(self._rows.get(FILES, {}), job)
+
+    @contextmanager
+    def _moving(self) -> Iterator[None]:
+        """A move that fails leaves the rows between two moments, so the next starts afresh."""
         with self._lock:
             try:
-                return self._snapshot(time, parts)
+                yield
+                self._made_from.pop(FILES, None)
             except BaseException:
                 self._rows, self._applied, self._made, self._made_from = {}, [], {}, {}
                 raise
 
-    def _snapshot(self, time: int, parts: Collection[str]) -> tuple[Snapshot, Mapping[str, str]]:
+    def _snapshot(self, time: int, parts: Collection[str]) -> Snapshot:
         header, self._unpacker.now = json.loads(self._move_to(time)), time
         made: dict[str, Any] = {
             name: self._other_part(name) for name in OTHER_PARTS if name not in header["unread"]
         }
         for name in parts:
             made[name] = self._items(name, self._keys(name), _MAKERS[name])
-        snapshot = Snapshot(
+        return Snapshot(
             now=header["now"],
             feeds=tuple(Feed(**feed) for feed in header["feeds"]),
             warnings=tuple(header["warnings"]),
             stopped_machines=tuple(header["stopped_machines"]),
             **made,
         )
-        self._made_from.pop(FILES, None)
-        return snapshot, dict(self._rows.get(FILES, {}))
 
     def _move_to(self, time: int) -> str:
         """Gives the moment's header."""

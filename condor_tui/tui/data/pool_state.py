@@ -1,6 +1,5 @@
 """A snapshot with the pool that gave it, its totals, and lookups of its jobs and slots."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -9,15 +8,15 @@ from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
 from scheduler_core.classad import UNDEFINED
-from scheduler_core.classad.bulk_lookup import integers_across, values_across
+from scheduler_core.classad.bulk_lookup import values_across
 from scheduler_core.classad.references import ANYTHING
 from scheduler_core.diagnosis.analysis.slot_needs import SHOWN
-from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
+from scheduler_core.model import Feed, Job, JobId, Listing, Slot, Snapshot, units
 from scheduler_core.model.needs import EVERY_SLOT, Needs, named
 from scheduler_core.model.slot import RETIRING_ACTIVITIES, parent_of
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.widening import nothing_more, widening, with_slots_for
-from scheduler_core.recording.moment import Figures
+from scheduler_core.recording.moment import Figures, idle_running_and_held
 from scheduler_core.recording.pool import RecordedPool
 from scheduler_core.support.cancel import cancellable, yielding
 
@@ -77,7 +76,7 @@ class PoolState:
         elif last and last.snapshot.jobs is snapshot.jobs:
             counts = last.figures[:3]
         else:
-            counts = _idle_running_and_held(snapshot)
+            counts = idle_running_and_held(snapshot)
         if last and last.snapshot.slots is snapshot.slots:
             resources = last.resources
         else:
@@ -173,12 +172,6 @@ class PoolState:
                 raise Unreachable(f"job {job_id} cannot be read: {feed.problem}")
         how = "is not in the queue at this moment" if self.is_past else "has left the queue"
         raise BadRequest(f"job {job_id} {how}")
-
-
-def _idle_running_and_held(snapshot: Snapshot) -> tuple[int, int, int]:
-    counts = Counter(integers_across([job.ad for job in snapshot.jobs], "JobStatus"))
-    running = sum(counts[status] for status in JobStatus if status.is_on_a_slot)
-    return counts[JobStatus.IDLE], running, counts[JobStatus.HELD]
 
 
 def _fit_to_show(snapshot: Snapshot, checked: Mapping[str, Slot]) -> Snapshot:

@@ -18,11 +18,14 @@ class DagCopier(DagFiles):
 
     def __init__(self, pool: Pool, dag: Job) -> None:
         super().__init__(pool, dag)
-        #: The bytes of DAGMan's log that the last copies stand for.
-        self.log_size = 0
         self._copies: dict[str, FileCopy] = {}
         #: The stage of the run at which the files other than the log were last read.
         self._stage: object = None
+
+    @property
+    def log_size(self) -> int:
+        """The bytes of DAGMan's log that the last copies stand for."""
+        return self._offset
 
     def copies(self, dag: Job, longest_log: int) -> dict[str, FileCopy]:
         """By path, with the log last. Of a log that is too long, there is only the end."""
@@ -39,7 +42,6 @@ class DagCopier(DagFiles):
                 log = FileCopy("".join(self._out.lines or ()))
         except PoolError as error:
             log = FileCopy.of_failure(error)
-        self.log_size = self._offset
         told = bool(run.counts), run.rescue_used, run.rescue_written, log.problem
         if self._stage != (stage := (dag.status, len(self._out.runs), told)):
             self._stage = stage

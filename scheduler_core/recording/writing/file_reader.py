@@ -5,20 +5,20 @@ from contextlib import suppress
 from itertools import islice
 
 from scheduler_core.diagnosis.past.failed_attempts import has_restarted
-from scheduler_core.files.event_log import EventFilter
 from scheduler_core.model import Job, JobId
 from scheduler_core.model.units import MB
 from scheduler_core.operations.dags.copies import DagCopier
+from scheduler_core.operations.job_records import own_part_of_log
 from scheduler_core.pools.file_copy import FileCopy
-from scheduler_core.pools.pool import Pool, PoolError, Stream
+from scheduler_core.pools.pool import Pool, PoolError
 
 #: By path.
 Copies = dict[str, FileCopy]
-MOST_DAGS = 50
+_MOST_DAGS = 50
 #: The bytes of DAGMan's logs that are followed at a time. A tenth or so of them is kept.
 DAG_LOG_BYTES = 50 * MB
 _LOGS_PER_READING, _MOST_LOGS_DUE = 20, 500
-_LOG_BYTES, _LOG_BYTES_KEPT = 2 * MB, 64 * 1024
+_LOG_BYTES_KEPT = 64 * 1024
 
 
 class FileReader:
@@ -51,19 +51,21 @@ class FileReader:
                 self._logged[each] = _progress(job)
                 yield each, self._event_log(job)
         begun = (job for job in self._dags.values() if "JobStartDate" in job.ad)
-        chosen = sorted(begun, key=lambda job: (not job.status.is_on_a_slot, job.id))[:MOST_DAGS]
+        chosen = sorted(begun, key=lambda job: (not job.status.is_on_a_slot, job.id))[:_MOST_DAGS]
         for each in self._copiers.keys() - {job.id for job in chosen}:
             del self._copiers[each]
             yield each, {}
-        room = DAG_LOG_BYTES
-        for job in (job for job in chosen if job.id.schedd not in silent):
-            copier = self._copiers[job.id] = self._copier(job)
-            yield job.id, copier.copies(job, room)
-            room -= copier.log_size
+        answering = [job for job in chosen if job.id.schedd not in silent]
+        self._copiers |= {job.id: self._copier(job) for job in answering}
+        yield from self._of_dags(answering)
 
     def of_finished(self, jobs: Iterable[Job]) -> Iterator[tuple[JobId, Copies]]:
+        dags = (job for job in jobs if job.is_whole and job.is_dagman)
+        return self._of_dags(islice(dags, _MOST_DAGS))
+
+    def _of_dags(self, dags: Iterable[Job]) -> Iterator[tuple[JobId, Copies]]:
         room = DAG_LOG_BYTES
-        for job in islice((job for job in jobs if job.is_whole and job.is_dagman), MOST_DAGS):
+        for job in dags:
             copier = self._copier(job)
             yield job.id, copier.copies(job, room)
             room -= copier.log_size
@@ -73,8 +75,7 @@ class FileReader:
 
     def _event_log(self, job: Job) -> Copies:
         with suppress(PoolError):
-            log = self._pool.read_file(job, Stream.LOG, start=-_LOG_BYTES, limit=_LOG_BYTES)
-            events = EventFilter(job.id)(log.data)[-_LOG_BYTES_KEPT:].decode(errors="replace")
+            events = own_part_of_log(self._pool, job)[-_LOG_BYTES_KEPT:].decode(errors="replace")
             return {job.ad.string("UserLog"): FileCopy(events)}
         return {}
 

@@ -190,7 +190,7 @@ class Session:
         """Learn how the pool last was, so that what happened since then gives events too."""
         recording = Recording(self.recording.folder)
         try:
-            snapshot, _ = recording.load(last)
+            snapshot = recording.load(last)
         finally:
             recording.close()
         self._jobs.follow_schedds(snapshot.feeds)

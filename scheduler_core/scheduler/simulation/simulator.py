@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
@@ -12,7 +12,7 @@ from scheduler_core.scheduler import commands, events
 from scheduler_core.scheduler.commands import Command, Run, Signal
 from scheduler_core.scheduler.events import Ending, Event, Exited, RunFailed, RunId, Stopped, Usage
 from scheduler_core.scheduler.scheduler import Scheduler
-from scheduler_core.scheduler.step import Host, Instant, Reply, Step
+from scheduler_core.scheduler.step import Host, Instant, RecordKey, Reply, Step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,10 +61,11 @@ class Simulator:
         start: float,
         behaviour: Callable[[ClassAd], Behaviour],
         seed: int,
+        saved: Iterable[tuple[RecordKey, str]] = (),
     ) -> None:
         self.host, self.behaviour = host, behaviour
         self.start, self.elapsed = start, 0.0
-        self.scheduler = Scheduler(config, host, self.now, seed=seed)
+        self.scheduler = Scheduler(config, host, self.now, saved, seed=seed)
         self.history: list[Job] = []
         self.processes: dict[RunId, SimulatedProcess] = {}
         #: What each probe prints; one that is missing fails.

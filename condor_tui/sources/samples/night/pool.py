@@ -11,7 +11,6 @@ from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import Ability, Feed, Job, JobId, Listing, Snapshot
 from scheduler_core.model.job import select
 from scheduler_core.pools.pool import FilePart, Pool, PoolInfo, Refs, Stream
-from scheduler_core.scheduler.scheduler import Scheduler
 from scheduler_core.scheduler.simulation.simulator import Behaviour, Simulator
 from scheduler_core.scheduler.simulation.virtual_pool import snapshot_of
 from scheduler_core.scheduler.state.saved_form import POOL, encode
@@ -65,10 +64,9 @@ class LoggingSimulator(Simulator):
         behaviour: Callable[[ClassAd], Behaviour],
         first_cluster: int,
     ) -> None:
-        super().__init__(config, host, start, behaviour, seed=0)
         counters = encode({"token": "simulated", "next_cluster": first_cluster})
         saved = [(RecordKey(POOL, "counters"), counters)]
-        self.scheduler = Scheduler(config, host, self.now, saved, seed=0)
+        super().__init__(config, host, start, behaviour, seed=0, saved=saved)
         # Stopping the clock for every lease would be most of the work.
         self.is_punctual = False
         #: Each job's part of its event log.

@@ -88,8 +88,7 @@ class TimelinePane(JobPage[Timeline]):
     def new_reader(self, pool_state: PoolState) -> Callable[[Job], Timeline]:
         builder = TimelineBuilder(pool_state.pool, self.navigator.rewinder.recorded.recording)
         clock_lead = pool_state.snapshot.now - time.time()
-        # A job that was recorded only as listed still has its main dates.
-        return lambda job: builder.timeline(replace(job, ad=job.ad.projected(None)), clock_lead)
+        return lambda job: builder.timeline(job, clock_lead)
 
     def prepare(self, request: TableRequest) -> TableWork:
         if (timeline := self.content) is None:
