@@ -15,13 +15,14 @@ from tests.support.real_condor import SECOND_STARTD, point_at, running_pool
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.each_release
+NEGOTIATOR_LOG_BYTES = 500_000
 CONFIG = f"""{SECOND_STARTD}
 NUM_CPUS = 2
 second.START = False
 second.ALLOW_ADMINISTRATOR = collector-side@matchsession
 MAX_SHADOW_LOG = 2000
 MAX_NUM_SHADOW_LOG = 9
-MAX_NEGOTIATOR_LOG = 7000
+MAX_NEGOTIATOR_LOG = {NEGOTIATOR_LOG_BYTES}
 SITE_NOTE @=end
   has $(NUM_CPUS) cores
   X = [bold]
@@ -86,16 +87,17 @@ def test_a_search_reaches_the_files_that_are_named_by_time(run, condor):
 def test_following_goes_on_through_a_real_rotation(condor, connect):
     follower = LogFollower(connect(condor), [LogId(LogKind.NEGOTIATOR)], LogSearch(), 1)
     seen = [line.text for line in follower.read()]
+    old, new = (condor.folder / "log" / name for name in ("NegotiatorLog.old", "NegotiatorLog"))
+    # The daemon rotates a full log at its next line, and is then far from a second rotation.
+    filler = [f"{number:99}." for number in range(NEGOTIATOR_LOG_BYTES // 100)]
+    with new.open("ab", buffering=0) as log:
+        log.write("\n".join([*filler, ""]).encode())
+    wait_until(lambda: old.exists() and new.exists() and new.read_text(), "a rotation")
 
-    def has_rotated():
-        condor.run("condor_reconfig", "-addr", address)
-        seen.extend(line.text for line in follower.read())
-        return any("Now in new log file" in text for text in seen[1:])
-
-    address = condor.run("condor_status", "-negotiator", "-af", "MyAddress").strip()
-    wait_until(has_rotated, "a rotation")
-    files = [condor.folder / "log" / name for name in ("NegotiatorLog.old", "NegotiatorLog")]
-    assert "\n".join(seen) in "".join(path.read_text() for path in files)
+    seen.extend(line.text for line in follower.read())
+    assert set(filler) < set(seen)
+    assert any("Now in new log file" in text for text in seen)
+    assert "\n".join(seen) in old.read_text() + new.read_text()
 
 
 def test_follow_prints_new_lines_as_they_come(condor):

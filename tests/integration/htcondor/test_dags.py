@@ -79,8 +79,9 @@ FILES = {
     "rerun.dag": node("good") + node("mended", "once", "PARENT good CHILD mended"),
     "final.dag": node("bad", 7) + "FINAL tidy job.sub\n",
     "syntax.dag": node("a") + "PARENT a CHILD nobody\n",
-    # The script puts the failure after DAGMan's first update of its ad.
-    "doomed.dag": node("broken", 7, "SCRIPT PRE broken exit.sh 0")
+    # DAGMan updates its ad in its second cycle, and submits a child in its third at the earliest.
+    "doomed.dag": node("root")
+    + node("broken", 7, "PARENT root CHILD broken")
     + node("slow", "sleep")
     + node("z", 0, "PARENT broken CHILD z"),
     "hopeful.dag": node("bad2", 7) + node("slow2", "sleep") + "FINAL tidy2 job.sub\n",
@@ -209,7 +210,7 @@ def test_dag_and_why_give_the_same_cause(cli, ask, dags, name, verdict, words):
 def test_a_dag_is_doomed_before_its_ad_says_so(ask, dags):
     assert dags.condor.queue("DAG_NodesFailed")[dags.jobs["doomed"]] == "0"
     answer = ask("doomed")
-    assert states(answer) == {"broken": "failed", "slow": "running", "z": "futile"}
+    assert states(answer) == {"root": "done", "broken": "failed", "slow": "running", "z": "futile"}
     assert answer["rescue_file"] is None
     assert answer["next_rescue_file"] == str(dags.home / "doomed.dag.rescue001")
 
