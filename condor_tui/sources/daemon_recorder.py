@@ -80,7 +80,7 @@ def _record(state_dir: Path, options: RecordingOptions) -> None:
     folder, name = state_dir / RECORDING_NAME, ""
     # A pool is named after its folder, which may have been moved, or spelled in another way.
     with suppress(PoolError), closing(Recording(folder)) as recording:
-        name = recording.pool[0]
+        name = recording.pool.name
     Recorder(EmbeddedPool(state_dir, name=name), folder, options).start()
     sys.stdin.buffer.read()
 

@@ -42,7 +42,7 @@ class AuditedPool(PoolWrapper):
         self._identity: str | None = None
 
     def is_own(self, record: AuditRecord) -> bool:
-        return (record.pool, record.kind) == (self.info.name, self.info.kind)
+        return record.pool_id.is_same(self.info.id)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         return self._with_warnings(self._pool.snapshot(wait=wait))
@@ -74,6 +74,7 @@ class AuditedPool(PoolWrapper):
             identity=identity,
             pool=self.info.name,
             kind=self.info.kind,
+            config=self.info.config,
             action=action.name,
             attribute=fields.attribute,
             reason=fields.reason,

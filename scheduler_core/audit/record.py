@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from scheduler_core.model import Outcome
+from scheduler_core.pools.pool import PoolId
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class AuditRecord:
     identity: str = ""
     pool: str
     kind: str
+    config: str = ""
     #: An `Action.name`.
     action: str
     #: The attribute or the setting that was changed.
@@ -39,6 +41,10 @@ class AuditRecord:
     note: str = ""
     commands: tuple[str, ...] = ()
     items: tuple[AuditItem, ...] = ()
+
+    @property
+    def pool_id(self) -> PoolId:
+        return PoolId(self.pool, self.kind, self.config)
 
     @property
     def outcomes(self) -> str:

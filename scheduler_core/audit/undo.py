@@ -42,8 +42,8 @@ def plan_undo(pool: Pool, record: AuditRecord) -> Undo:
     """Find what can still be taken back, and change nothing. Raises PoolError."""
     if problem := why_not_undoable(record):
         raise BadRequest(problem)
-    if (record.pool, record.kind) != (pool.info.name, pool.info.kind):
-        raise BadRequest(f"that change was made to {record.pool}, and this is {pool.info.name}")
+    if not record.pool_id.is_same(pool.info.id):
+        raise BadRequest(f"that change was made to {record.pool_id}, and this is {pool.info.id}")
     done = tuple(item for item in record.items if item.outcome == Outcome.DONE)
     kind, listing = actions.ACTIONS[record.action], Listing()
     if kind.target is actions.TargetKind.JOB:

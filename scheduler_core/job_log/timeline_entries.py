@@ -133,8 +133,11 @@ def entries_in_ad(job: Job) -> list[TimelineEntry]:
         *(TimelineEntry(at, EntryKind.MATCHED) for at in earlier),
         TimelineEntry(matched, EntryKind.MATCHED, place.replace("on ", "to ", 1)),
         TimelineEntry(began, EntryKind.STARTED, place if began >= matched else ""),
-        TimelineEntry(ad.integer("LastVacateTime"), EntryKind.EVICTED, vacated),
     ]
+    eviction = TimelineEntry(ad.integer("LastVacateTime"), EntryKind.EVICTED, vacated)
+    # Within one second, an eviction comes before a run that it has not ended.
+    has_run_since = job.status.is_on_a_slot or job.status is JobStatus.COMPLETED
+    entries.insert(-2 if has_run_since else len(entries), eviction)
     if change := last_change(job):
         entries.append(TimelineEntry(ad.integer("EnteredCurrentStatus"), *change))
     dated = (entry for entry in entries if 0 < entry.time < LAST_DATE)

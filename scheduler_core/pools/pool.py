@@ -1,5 +1,6 @@
 """The one interface to every kind of pool."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -44,6 +45,26 @@ class Unreachable(PoolError):
     """The pool did not answer."""
 
 
+class PoolId(NamedTuple):
+    """What the audit trail and a recording know a pool by. The fields are as in PoolInfo."""
+
+    name: str
+    kind: str
+    config: str = ""
+
+    def is_same(self, other: "PoolId") -> bool:
+        """A config that is not known fits any. An embedded pool's name is its folder's path."""
+        pairs = zip(self, other if self.config and other.config else other[:2], strict=False)
+        return all(one == two or _is_same_path(one, two) for one, two in pairs)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({', '.join(filter(None, (self.kind, self.config)))})"
+
+
+def _is_same_path(*paths: str) -> bool:
+    return all(map(os.path.isabs, paths)) and len(set(map(os.path.realpath, paths))) == 1
+
+
 @dataclass(frozen=True, kw_only=True)
 class PoolInfo:
     name: str
@@ -55,6 +76,12 @@ class PoolInfo:
     is_read_only: bool = False
     #: For a recording, the moment that it shows, by the pool's clock.
     as_of: int | None = None
+    #: The condor_config that chose the pool, where the name alone does not.
+    config: str = ""
+
+    @property
+    def id(self) -> PoolId:
+        return PoolId(self.name, self.kind, self.config)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -72,12 +72,12 @@ def events_of(
     pool, events = recording.pool, recording.events(since, until)
     for start, end in recording.gaps(since, until):
         text = f"nothing was recorded for {duration(end - start)}"
-        events.append(Event(max(start, math.ceil(since)), pool[0], "gap", text))
+        events.append(Event(max(start, math.ceil(since)), pool.name, "gap", text))
 
     began = recording.span[0] - 1
 
     def is_wanted(record: AuditRecord) -> bool:
-        return (record.pool, record.kind) == pool and max(since, began) <= record.time < until + 1
+        return record.pool_id.is_same(pool) and max(since, began) <= record.time < until + 1
 
     records = trail.read(EVERY_JOB, is_wanted).records if trail else ()
     return sorted([*map(_action, reversed(records)), *events], key=lambda event: event.time)

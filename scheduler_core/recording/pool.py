@@ -37,7 +37,7 @@ class RecordedPool(Pool):
         """With `lazily`, the moment is loaded only for a question about its jobs or slots."""
         self.recording, self.moment = recording, recording.moment_at(time)
         self._info = PoolInfo(
-            name=recording.pool[0],
+            name=recording.pool.name,
             kind="recording",
             abilities=frozenset([Ability.HISTORY]),
             is_live=False,

@@ -10,7 +10,7 @@ from typing import Any
 from scheduler_core.model import Job, JobId, Snapshot
 from scheduler_core.model.units import LAST_DATE
 from scheduler_core.pools.file_copy import FileCopy
-from scheduler_core.pools.pool import Refused
+from scheduler_core.pools.pool import PoolId, Refused
 from scheduler_core.recording.format.database import Database
 from scheduler_core.recording.format.rows import (
     FILES,
@@ -45,10 +45,9 @@ class Recording:
         self._replay = Replay(self.database)
 
     @property
-    def pool(self) -> tuple[str, str]:
-        """The name and the kind of the pool that was recorded."""
-        name, kind = self.database.fact("pool", ("", ""))
-        return name, kind
+    def pool(self) -> PoolId:
+        """The pool that was recorded."""
+        return PoolId(*self.database.fact("pool", ("", "")))
 
     def moments(self, since: float = 0, until: float = math.inf) -> list[Moment]:
         """Oldest first."""

@@ -18,7 +18,7 @@ from condor_tui.tui.app import CondorApp
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.pane_registry import TABS
 from scheduler_core.classad import parse
-from scheduler_core.model import Ability, Feed, Listing
+from scheduler_core.model import Ability, Feed, JobId, Listing
 from scheduler_core.model.job import select
 from scheduler_core.pools import Refused, Unreachable
 from scheduler_core.recording.reader import Recording
@@ -27,6 +27,7 @@ from scheduler_core.recording.writing.store import RecordingStore
 from tests.support.ads import slot
 from tests.support.memory_collector import ProjectingPool
 from tests.support.memory_pool import MemoryPool, job
+from tests.support.scripted_pool import ScriptedPool
 from tests.support.settings import DUMP, write_settings
 from tests.support.tui import SMALL, running
 
@@ -180,6 +181,7 @@ async def test_the_keys_of_change_follow_the_selected_job(pool):
         ("3", "the disk is full", "No job is held"),
         ("7", "held", "Job 1.0 of alice can never run"),
         ("8", "bob", "No job has finished yet"),
+        ("6U", "the last day · ", " to 2023-11-14 03:01"),
     ],
 )
 async def test_an_open_page_shows_the_moment_and_then_the_present_again(pool, keys, now, then):
@@ -283,6 +285,22 @@ async def test_what_was_not_recorded_is_never_undefined(pool):
         await terminal.sees("This is what was recorded", "RequestMemory", without=["hunter2"])
         await terminal.type("4nEnvironment")
         await terminal.sees("Environment was not recorded", without=["undefined"])
+
+
+async def test_why_tells_how_a_job_ended_whose_record_is_not_whole(monkeypatch, tmp_path):
+    monkeypatch.setattr("scheduler_core.recording.writing.job_reader._WHOLE_RECORDS", 1)
+    with ScriptedPool(tmp_path) as scripted:
+        scripted.record()
+        for cluster in (1, 2, 3):
+            scripted.submit(cluster)
+            scripted.finish(cluster)
+        scripted.record()
+        assert not scripted.at().history().job_by_id[JobId(1, 0)].is_whole
+    async with running(Profile.unsaved(RecordingSource(tmp_path))) as terminal:
+        await terminal.show_pane("History")
+        await terminal.go_to("1.0")
+        await terminal.press("enter")
+        await terminal.sees("Why 1.0", "exit code 0")
 
 
 async def test_every_pane_works_on_partly_recorded_ads(pool, monkeypatch, tmp_path):

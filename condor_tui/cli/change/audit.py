@@ -1,5 +1,6 @@
 """The audit command: the record of changes, and undoing one."""
 
+import math
 from dataclasses import asdict
 
 from condor_tui.cli.confirm import ask_to_proceed, named_pool, print_preview, report_results
@@ -22,12 +23,9 @@ def audit(run: Invocation) -> ExitStatus:
     trail = personal_trail()
     if wanted:
         page = trail.read(1, lambda record: record.id == wanted)
-    elif run.is_past:
-        recorded, end = run.recording.pool, run.now
-        page = trail.read(run.args.limit, lambda r: (r.pool, r.kind) == recorded and r.time <= end)
-    elif run.named_source:
-        pool = run.pool.info.name, run.pool.info.kind
-        page = trail.read(run.args.limit, lambda record: (record.pool, record.kind) == pool)
+    elif run.is_past or run.named_source:
+        pool, end = (run.recording.pool, run.now) if run.is_past else (run.pool.info.id, math.inf)
+        page = trail.read(run.args.limit, lambda r: r.pool_id.is_same(pool) and r.time <= end)
     else:
         page = trail.read(run.args.limit)
     streams.print_warnings(page.warnings)

@@ -17,7 +17,7 @@ _CONNECT_SECONDS = 10
 
 def relay(run: Invocation) -> ExitStatus:
     source = run.named_source
-    if not isinstance(source, EmbeddedSource) or run.is_read_only:
+    if not isinstance(source, EmbeddedSource) or run.is_read_only or run.is_past:
         raise BadRequest("relay takes only --state DIR")
 
     def dial() -> socket.socket:

@@ -20,7 +20,6 @@ from scheduler_core.operations.analyser import Analyser
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.job_records import read_records
 from scheduler_core.operations.why_routed_job import diagnose
-from scheduler_core.pools import Refused
 from scheduler_core.pools.for_diagnosis import RecentHistory, fit_for_diagnosis, with_whole_jobs
 from scheduler_core.pools.widening import widening
 
@@ -150,8 +149,7 @@ class DiagnosisCache:
             return analysed(pool, current, partial(of_slot, slot.name))
 
         if isinstance(subject, Job):
-            if not (subject := fit_for_diagnosis(pool, subject)).is_whole:
-                raise Refused(f"only some attributes of job {subject.id} were recorded")
+            subject = fit_for_diagnosis(pool, subject)
             records = read_records(pool, subject, latest if pool_state.is_complete else None)
             question = partial(of_job, subject, records)
             return self._listed.answer(pool_state, question, subject)

@@ -1,5 +1,6 @@
 """The Pool interface over HTCondor's tools."""
 
+import os
 import re
 import socket
 import time
@@ -83,6 +84,8 @@ class CondorPool(Pool):
         self._host = host
         place = " in ".join(filter(None, (schedd, pool)))
         self._name = " via ".join(filter(None, (place, host))) or socket.gethostname()
+        config = os.environ.get("CONDOR_CONFIG") or "/etc/condor/condor_config"
+        self._config = "" if pool or host else os.path.abspath(config)
         self._schedd_list = ScheddList(self._tools, schedd or None)
         self._cache = PoolCache(self._tools, self._schedd_list)
         self._projection = Projection()
@@ -90,7 +93,9 @@ class CondorPool(Pool):
 
     @property
     def info(self) -> PoolInfo:
-        return PoolInfo(name=self._name, kind="live HTCondor", abilities=_ABILITIES)
+        return PoolInfo(
+            name=self._name, kind="live HTCondor", abilities=_ABILITIES, config=self._config
+        )
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         return self.snapshot_for(Needs().also(*EXTRA_PARTS).reading_whole(), wait=wait)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from itertools import islice
@@ -19,7 +18,7 @@ from scheduler_core.model.units import MB, size
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.problems import Problem, compare_problems
 from scheduler_core.pools.for_diagnosis import RECENT_JOBS, filled_from_like_jobs
-from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused
+from scheduler_core.pools.pool import BadRequest, Pool, PoolError, PoolId, Refused
 from scheduler_core.recording.format.rows import file_rows
 from scheduler_core.recording.moment import Event, Figures, Moment, local_time
 from scheduler_core.recording.reader import Recording
@@ -70,12 +69,10 @@ class Session:
         self.store, self.recording = store, Recording(store.database.folder)
         self._pool, self._every = pool, options.every
         self._is_incidental = is_incidental
-        fact, own = store.database.fact, (pool.info.name, pool.info.kind)
-        if _identity(*(recorded := fact("pool", own))) != _identity(*own):
-            raise BadRequest(
-                f"{self.recording.folder} is the recording of {recorded[0]} ({recorded[1]}), "
-                f"and this is {own[0]} ({own[1]})"
-            )
+        fact, own = store.database.fact, pool.info.id
+        if not (recorded := PoolId(*fact("pool", own))).is_same(own):
+            folder = self.recording.folder
+            raise BadRequest(f"{folder} is the recording of {recorded}, and this is {own}")
         asked = options.keep or fact("keep"), options.max_bytes or fact("max_bytes")
         effort = self._effort = _INCIDENTAL if is_incidental else _DELIBERATE
         self.keep, self.max_bytes = asked[0] or effort.keep, asked[1] or effort.max_bytes
@@ -316,8 +313,3 @@ def _with_feeds(snapshot: Snapshot, newer: Sequence[Feed]) -> Snapshot:
 def _is_same_job(one: Job, other: Job | None) -> bool:
     """A schedd that is set up afresh uses its numbers again."""
     return other is not None and one.ad.integer("QDate") == other.ad.integer("QDate")
-
-
-def _identity(name: str, kind: str) -> tuple[str, str]:
-    """An embedded pool is named by its state folder, which has many spellings."""
-    return os.path.realpath(name) if os.path.isabs(name) else name, kind

@@ -214,6 +214,30 @@ def test_a_schedd_that_is_off_shows_as_silent_and_its_restart_as_an_event(
     assert job not in [each.subject for each in recording.events() if each.kind != "submitted"]
 
 
+def test_two_pools_of_one_machine_are_told_apart(condor, cli, folder, monkeypatch, tmp_path):
+    job = f"{condor.submit()}.0"
+    with recorder_of(folder) as record:
+        record()
+        assert cli("--condor", "hold", job, "--yes").status == 0
+        (change,) = cli("--condor", "audit", "--json").json
+        link, other = tmp_path / "link", tmp_path / "other"
+        link.symlink_to(condor.env["CONDOR_CONFIG"])
+        other.write_text(link.read_text())
+
+        monkeypatch.setenv("CONDOR_CONFIG", str(other))
+        for words in (["record", "--to", folder], ["audit", change["id"], "--undo", "--yes"]):
+            ran = cli("--condor", *words)
+            assert (ran.status, str(other) in ran.err) == (2, True)
+        assert cli("--condor", "edit", job, "Note", "1", "--yes").status == 0
+
+        monkeypatch.setenv("CONDOR_CONFIG", str(link))
+        assert cli("--condor", "audit", "--json").json == [change]
+        record()
+    events = cli("--recording", folder, "events", "--json").json
+    (action,) = [each["text"] for each in events if each["kind"] == "action"]
+    assert change["id"] in action
+
+
 def test_a_second_record_is_refused_and_a_signal_ends_the_first(condor, cli, folder):
     with recording_process(folder) as (process, recording):
         wait_for_a_new_reading(recording)

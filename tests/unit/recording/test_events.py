@@ -236,3 +236,13 @@ def test_a_timeline_with_no_log_has_the_steps_that_the_ad_has_lost(scripted, cli
         *zip(life[:3], times[1:4], strict=True)
     ]
     assert (recorded[1]["detail"], "and the recording" in story["partial"]) == ("no room", True)
+
+
+def test_a_timeline_has_an_eviction_before_the_run_that_began_in_the_same_second(scripted, cli):
+    scripted.submit(1)
+    scripted.record()
+    for step, seconds in ("started", 5), ("evicted", 0), ("started", 5):
+        STEPS[step](scripted)
+        scripted.record(then=seconds)
+    steps = cli("--recording", scripted.folder, "timeline", "1.0", "--json").json["steps"]
+    assert [each["step"] for each in steps][:4] == ["submitted", "started", "evicted", "matched"]

@@ -123,6 +123,27 @@ def test_a_gap_is_refused_and_listed(scripted, cli):
     )
 
 
+def test_slots_are_read_again_after_the_wait_for_a_schedd_that_hung(scripted, monkeypatch):
+    scripted.submit(1)
+    scripted.record()
+    answer = scripted.jobs
+
+    def hang(*choice, **options):
+        scripted.now, scripted.silence = scripted.now + 120, "it timed out"
+        scripted.machines = [ads.slot("node2")]
+        return answer(*choice, **options)
+
+    monkeypatch.setattr(scripted, "jobs", hang)
+    late = scripted.at(scripted.record()).snapshot()
+    assert [slot.name for slot in late.slots] == ["slot1@node2"]
+    assert [feed.name for feed in late.failures] == ["ap"]
+
+
+def test_the_relay_has_no_past(cli, tmp_path):
+    ran = cli("--state", tmp_path, "--as-of", "1h", "relay")
+    assert (ran.status, "takes only --state" in ran.err) == (2, True)
+
+
 def test_a_silent_schedd_is_not_taken_for_an_empty_one(scripted, cli):
     scripted.submit(1)
     scripted.record()

@@ -92,7 +92,6 @@ class UsagePane(ListPane):
         self.detail = DetailPanel(lambda row: self._remarks(row) or [_facts(row)])
         self._query = RepeatedQuery(self, Throttle(50, shortest=30))
         self._groupings, self._periods = list(Grouping), list(_PERIODS)
-        self._pool: Pool | None = None
         self._report: UsageReport | None = None
         self._why_empty = _READING
 
@@ -106,12 +105,13 @@ class UsagePane(ListPane):
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
         return [self._report]
 
+    def forget_answers(self) -> None:
+        super().forget_answers()
+        self._show(None, _READING)
+
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
-        if pool_state.pool is not self._pool:
-            self._pool = pool_state.pool
-            self._start_again()
-        elif self._query.is_due and pool_state.pool.info.is_live:
+        if self._query.is_due and (pool_state.pool.info.is_live or self._why_empty == _READING):
             self._read()
 
     def _start_again(self) -> None:
