@@ -115,7 +115,7 @@ class FinishedJob(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class FinishedJobs:
-    #: Each has FinishedJob's fields in order, and may be a plain tuple. They are in no order.
+    #: Each has those of FinishedJob's fields that were asked for. They are in no order.
     #: Go through them only once: a million take a gigabyte, so they may be read as they are used.
     rows: Iterable[tuple[Any, ...]] = ()
     #: No job that ended after this time is missing. None if that is not known.

@@ -1,7 +1,8 @@
 """Reading a history back to a time, and finding out whether it reaches that far."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from scheduler_core.classad import Expr
 from scheduler_core.model import JobStatus, Listing
@@ -26,10 +27,12 @@ def ended_before(moment: float) -> Expr:
     )
 
 
-def read_finished_jobs(scan: Callable[..., Listing], since: float) -> FinishedJobs:
+def read_finished_jobs(
+    scan: Callable[..., Listing], since: float, fields: Sequence[str]
+) -> FinishedJobs:
     """`scan` is a pool's `scan_history`."""
     listing = scan(ended_before(since) if since else None, ATTRIBUTES)
-    rows = [FinishedJob.of(job) for job in cancellable(listing.jobs, 100)]
+    rows = list(map(attrgetter(*fields), map(FinishedJob.of, cancellable(listing.jobs, 100))))
     oldest = _oldest_by_schedd(listing)
     schedds = {feed.schedd for feed in listing.feeds} | oldest.keys()
     if since and any(oldest.get(name or "", since + 1) > since for name in schedds):

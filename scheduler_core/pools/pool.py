@@ -16,7 +16,7 @@ from scheduler_core.model.daemon_config import DaemonConfig, DaemonSetting
 from scheduler_core.model.daemon_log import LogFiles, LogId
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
-from scheduler_core.pools.finished_job import FinishedJobs
+from scheduler_core.pools.finished_job import FinishedJob, FinishedJobs
 from scheduler_core.pools.history_scan import read_finished_jobs
 
 #: The jobs and clusters to read; None for all.
@@ -222,9 +222,11 @@ class Pool(Protocol):
         jobs = takewhile(lambda job: not (stop_at and holds(stop_at, job.ad)), listing.jobs)
         return replace(listing, jobs=tuple(jobs))
 
-    def finished_jobs(self, since: float) -> FinishedJobs:
-        """At least the jobs that ended at or after `since`, reduced to what usage needs."""
-        return read_finished_jobs(self.scan_history, since)
+    def finished_jobs(
+        self, since: float, fields: Sequence[str] = FinishedJob._fields
+    ) -> FinishedJobs:
+        """At least the jobs that ended at or after `since`, with these of FinishedJob's fields."""
+        return read_finished_jobs(self.scan_history, since, fields)
 
     def node_history(self, dag: Job, since: float) -> Listing:
         """At least those jobs of a DAG that left the queue after `since`. They may not be whole."""

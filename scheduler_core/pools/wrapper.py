@@ -11,7 +11,7 @@ from scheduler_core.model.daemon_config import DaemonConfig
 from scheduler_core.model.daemon_log import LogFiles, LogId
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
-from scheduler_core.pools.finished_job import FinishedJobs
+from scheduler_core.pools.finished_job import FinishedJob, FinishedJobs
 from scheduler_core.pools.pool import (
     EVERY_JOB,
     FilePart,
@@ -85,8 +85,10 @@ class PoolWrapper(Pool):
     ) -> Listing:
         return self._pool.scan_history(stop_at, attributes, limit=limit)
 
-    def finished_jobs(self, since: float) -> FinishedJobs:
-        return self._pool.finished_jobs(since)
+    def finished_jobs(
+        self, since: float, fields: Sequence[str] = FinishedJob._fields
+    ) -> FinishedJobs:
+        return self._pool.finished_jobs(since, fields)
 
     def node_history(self, dag: Job, since: float) -> Listing:
         return self._pool.node_history(dag, since)

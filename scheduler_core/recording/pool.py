@@ -1,6 +1,6 @@
 """A recorded moment, as a Pool."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
@@ -12,12 +12,11 @@ from scheduler_core.diagnosis.analysis.resource_usage import PEAK_USE_ATTRIBUTES
 from scheduler_core.model import Ability, Feed, Job, JobId, JobRef, Listing, Snapshot
 from scheduler_core.model.job import select
 from scheduler_core.pools.condor.cache.job_projection import LISTED_KEYS, as_listed
-from scheduler_core.pools.finished_job import FinishedJobs
+from scheduler_core.pools.finished_job import FinishedJob, FinishedJobs
 from scheduler_core.pools.for_diagnosis import filled_from_like_jobs
 from scheduler_core.pools.pool import BadRequest, FilePart, Pool, PoolInfo, Refs, Refused, Stream
 from scheduler_core.pools.schedd_names import check_schedds
 from scheduler_core.pools.widening import not_recorded
-from scheduler_core.recording.format.database import FINISHED_COLUMNS
 from scheduler_core.recording.reader import Recording
 
 #: What a job that was only listed has itself, or is sure to share with the jobs like it.
@@ -113,9 +112,11 @@ class RecordedPool(Pool):
         jobs.sort(key=lambda job: -job.ad.integer("EnteredCurrentStatus"))
         return Listing(jobs=tuple(jobs), feeds=_queue_feeds(snapshot, refs))
 
-    def finished_jobs(self, since: float) -> FinishedJobs:
+    def finished_jobs(
+        self, since: float, fields: Sequence[str] = FinishedJob._fields
+    ) -> FinishedJobs:
         database = self.recording.database
-        choice = f"SELECT {FINISHED_COLUMNS} FROM finished WHERE moment <= ? AND ended >= ?"
+        choice = f"SELECT {', '.join(fields)} FROM finished WHERE moment <= ? AND ended >= ?"
         complete = max(database.fact("history_since", 0), database.fact("dropped_before", 0))
         ends = (f"SELECT {end}(rowid) FROM finished" for end in ("min", "max"))
         first, last = (database.query(each)[0][0] or 0 for each in ends)

@@ -13,8 +13,10 @@ from scheduler_core.pools.finished_job import FinishedJobs
 from scheduler_core.pools.pool import require
 from scheduler_core.support.cancel import cancellable
 from scheduler_core.usage.capacity import with_capacity
-from scheduler_core.usage.right_sizing import QUEUE_ATTRIBUTES, RightSize, RightSizer
+from scheduler_core.usage.right_sizing import NOTED, QUEUE_ATTRIBUTES, RightSize, RightSizer
 from scheduler_core.usage.totals import (
+    KEY_FIELDS,
+    SUMMED,
     Grouping,
     Period,
     UsageTotals,
@@ -78,11 +80,12 @@ def read_usage(
     now = pool_time(pool)
     if pool.info.as_of is not None:
         period = period._replace(until=min(period.until, now))
-    finished = pool.finished_jobs(0 if to_fix else max(0, period.since))
+    sizer, is_by_batch = RightSizer(), by is Grouping.BATCH
+    fields = NOTED if is_by_batch else (KEY_FIELDS[by], *SUMMED)
+    finished = pool.finished_jobs(0 if to_fix else max(0, period.since), fields)
     warnings = [*_shortfall(finished, period, now), *finished.warnings]
     queue = None if _is_history_alone(pool) else _read_queue(pool, by)
     running = running_core_hours(queue.jobs, by, period, now) if queue else {}
-    sizer, is_by_batch = RightSizer(), by is Grouping.BATCH
     jobs = sizer.noting(finished.rows, period) if is_by_batch else finished.rows
     totals = {key: UsageTotals() for key in running} | add_up(jobs, by, period)
     totals = {key: sums for key, sums in totals.items() if not names or key[0] in names}

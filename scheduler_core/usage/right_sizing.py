@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import TypeAlias
 
 from scheduler_core.classad import Expr
@@ -20,7 +21,7 @@ from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.model.job import LISTING_ATTRIBUTES, Universe
 from scheduler_core.pools.finished_job import batch_of, executable_of, fixed_request
 from scheduler_core.support.cancel import cancellable
-from scheduler_core.usage.totals import JobFields, Period, UsageKey, getter_of
+from scheduler_core.usage.totals import SUMMED, JobFields, Period, UsageKey
 
 #: What is read of the queue's jobs.
 QUEUE_ATTRIBUTES = (*LISTING_ATTRIBUTES, *PEAK_USE_ATTRIBUTES, "CpusUsage")
@@ -32,10 +33,14 @@ ENOUGH_SECONDS = 30
 _HEADROOM = {"Cpus": 1, "Memory": 1.25}
 #: A request is worth changing only if this share of it will do.
 _FAR_LESS = 0.5
-_EVIDENCE = getter_of(
-    "batch", "owner", "executable", "request_cores", "request_memory", "gpus", "peak_cores",
-    "peak_memory", "ended", "succeeded", "cores", "last_seconds",
+#: The fields of FinishedJob that `RightSizer.noting` reads.
+NOTED = (
+    "batch", "owner", "executable", "request_cores", "request_memory", "peak_cores", "succeeded",
+    *SUMMED,
 )  # fmt: skip
+_EVIDENCE = itemgetter(
+    *map(SUMMED.index, ("ended", "last_seconds", "cores", "gpus", "peak_memory"))
+)
 #: A batch's name and owner, and an executable.
 _Program: TypeAlias = tuple[str, str, str]
 
@@ -111,13 +116,15 @@ class RightSizer:
         self._uses = defaultdict[_Program, _Use](_Use)
 
     def noting(self, jobs: Iterable[JobFields], period: Period) -> Iterator[JobFields]:
-        """Pass the jobs on. Those outside the period support no request, but their peaks count."""
+        """Pass the jobs on, as `add_up` takes them.
+
+        Those outside the period support no request, but their peaks count.
+        """
         since, until = period
-        for job in jobs:
-            (
-                batch, owner, executable, request_cores, request_memory, gpus, peak_cores,
-                peak_memory, ended, succeeded, cores, seconds,
-            ) = _EVIDENCE(job)  # fmt: skip
+        for (
+            batch, owner, executable, request_cores, request_memory, peak_cores, succeeded, *summed
+        ) in jobs:  # fmt: skip
+            ended, seconds, cores, gpus, peak_memory = _EVIDENCE(summed)
             use = self._uses[batch, owner, executable]
             if peak_cores and peak_cores > use.peak_cores:
                 use.peak_cores = peak_cores
@@ -126,7 +133,7 @@ class RightSizer:
             is_measured = cores and peak_memory and seconds >= ENOUGH_SECONDS
             if succeeded and is_measured and since < ended <= until:
                 use.succeeded[request_cores, request_memory, gpus] += 1
-            yield job
+            yield (batch, owner), *summed
 
     def right_sizes(
         self, batches: Collection[UsageKey], queue: Iterable[Job], now: float

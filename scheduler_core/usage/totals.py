@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, TypeAlias
 from scheduler_core.model import Job
 from scheduler_core.model.accounting import NO_GROUP
 from scheduler_core.model.slot import startd_of
-from scheduler_core.pools.finished_job import FinishedJob, batch_of, group_of
+from scheduler_core.pools.finished_job import batch_of, group_of
 from scheduler_core.support.cancel import cancellable
 
-#: FinishedJob's fields. Making a million named tuples would take longer than adding them up.
+#: Some of FinishedJob's fields. A million named tuples take longer to make than to add up.
 JobFields: TypeAlias = Sequence[Any]
 #: A name, and for a batch its owner.
 UsageKey: TypeAlias = tuple[str, str]
@@ -39,15 +39,16 @@ class Period(NamedTuple):
         return max(0, min(end, self.until) - max(start, self.since))
 
 
-def getter_of(*names: str) -> "itemgetter[Any]":
-    return itemgetter(*map(FinishedJob._fields.index, names))
-
-
-_KEYS = {
-    Grouping.USER: getter_of("owner"),
-    Grouping.GROUP: getter_of("accounting_group"),
-    Grouping.BATCH: getter_of("batch", "owner"),
-    Grouping.MACHINE: getter_of("machine"),
+#: The fields of FinishedJob that `add_up` reads, after the key under which a job counts.
+SUMMED = (
+    "ended", "wait", "first_started", "earlier_ended", "earlier_seconds", "last_started",
+    "last_seconds", "lost_seconds", "cores", "gpus", "memory", "mean_cores", "peak_memory",
+)  # fmt: skip
+#: The field that is the key. A batch's key is a pair, which `RightSizer.noting` makes.
+KEY_FIELDS = {
+    Grouping.USER: "owner",
+    Grouping.GROUP: "accounting_group",
+    Grouping.MACHINE: "machine",
 }
 _KEYS_IN_QUEUE: dict[Grouping, Callable[[Job], str | UsageKey]] = {
     Grouping.USER: lambda job: job.owner,
@@ -56,17 +57,9 @@ _KEYS_IN_QUEUE: dict[Grouping, Callable[[Job], str | UsageKey]] = {
     Grouping.MACHINE: lambda job: startd_of(job.ad.string("RemoteHost")),
 }
 _NAMELESS = {Grouping.GROUP: NO_GROUP, Grouping.MACHINE: UNKNOWN_MACHINE}
-_ENDED, _MACHINE, _EARLIER_ENDED, _EARLIER, _LAST, _LOST, _CORES = map(
-    FinishedJob._fields.index,
-    (
-        "ended",
-        "machine",
-        "earlier_ended",
-        "earlier_seconds",
-        "last_seconds",
-        "lost_seconds",
-        "cores",
-    ),
+_MACHINE, _ENDED, _EARLIER_ENDED, _EARLIER, _LAST, _LOST, _CORES = map(
+    ("key", *SUMMED).index,
+    ("key", "ended", "earlier_ended", "earlier_seconds", "last_seconds", "lost_seconds", "cores"),
 )
 
 
@@ -118,11 +111,11 @@ class UsageTotals:
 
 def add_up(jobs: Iterable[JobFields], by: Grouping, period: Period) -> dict[UsageKey, UsageTotals]:
     """A job counts if it ended in the period, or ran in it."""
-    totals, key_of, (since, until) = defaultdict[Any, UsageTotals](UsageTotals), _KEYS[by], period
+    totals, (since, until) = defaultdict[Any, UsageTotals](UsageTotals), period
     for job in cancellable(_split_by_machine(jobs) if by is Grouping.MACHINE else jobs, 500):
         (
-            ended, _, _, _, _, _, wait, first_started, earlier_ended, earlier, last_started, last,
-            lost, _, cores, gpus, memory, mean_cores, _, peak_memory, _, _,
+            key, ended, wait, first_started, earlier_ended, earlier, last_started, last, lost,
+            cores, gpus, memory, mean_cores, peak_memory,
         ) = job  # fmt: skip
         seconds = earlier + last
         if first_started < since or last_started + last > until:
@@ -134,7 +127,7 @@ def add_up(jobs: Iterable[JobFields], by: Grouping, period: Period) -> dict[Usag
             lost = min(lost, earlier) * of_earlier + max(0, lost - earlier) * of_last
         if not (seconds or since < ended <= until):
             continue
-        sums = totals[key_of(job)]
+        sums = totals[key]
         sums.jobs += 1
         if wait is not None:
             sums.waits.append(wait)

@@ -14,7 +14,6 @@ from scheduler_core.pools.pool import BadRequest, Refused
 
 FORMAT_VERSION = 1
 FILE_NAME = "recording.db"
-FINISHED_COLUMNS = ", ".join(f'"{name}"' for name in FinishedJob._fields)
 
 _BUSY_SECONDS = 60
 # The largest blob is last in its table, since SQLite reads through a row to reach a column.
@@ -31,7 +30,7 @@ CREATE INDEX full_moments ON moments (time) WHERE is_full;
 CREATE TABLE templates (batch INTEGER PRIMARY KEY, last_used INTEGER NOT NULL, list BLOB NOT NULL);
 CREATE TABLE finished (
     moment INTEGER NOT NULL, cluster_id INTEGER NOT NULL, proc_id INTEGER NOT NULL,
-    q_date INTEGER NOT NULL, origin INTEGER NOT NULL, {FINISHED_COLUMNS}
+    q_date INTEGER NOT NULL, origin INTEGER NOT NULL, {", ".join(FinishedJob._fields)}
 );
 CREATE UNIQUE INDEX finished_ids ON finished (cluster_id, proc_id, q_date, origin);
 CREATE TABLE waits (

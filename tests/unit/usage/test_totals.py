@@ -10,7 +10,7 @@ import pytest
 from scheduler_core.model import Feed, JobId
 from scheduler_core.pools.finished_job import ATTRIBUTES, FinishedJob, FinishedJobs
 from scheduler_core.usage.report import read_usage
-from scheduler_core.usage.totals import Grouping, Period, UsageTotals, add_up
+from scheduler_core.usage.totals import SUMMED, Grouping, Period, UsageTotals, add_up
 from tests.support import ads
 from tests.support.finished_jobs import HOUR, NOW, PoolWithHistory, finished
 
@@ -26,7 +26,8 @@ NEVER_RAN = ads.job(extra=f"{REMOVED}; RemoteWallClockTime = 0.0")
 
 
 def totals(*jobs, **period):
-    by_user = add_up(map(FinishedJob.of, jobs), Grouping.USER, Period(**period))
+    rows = map(attrgetter("owner", *SUMMED), map(FinishedJob.of, jobs))
+    by_user = add_up(rows, Grouping.USER, Period(**period))
     return next(iter(by_user.values()), UsageTotals())
 
 
@@ -136,8 +137,8 @@ def test_the_last_machine_is_not_blamed_for_earlier_runs():
 
 
 def test_a_long_history_is_added_up_in_one_pass():
-    pool, job = PoolWithHistory([]), tuple(FinishedJob.of(finished()))
-    pool.finished_jobs = lambda _: FinishedJobs(rows=repeat(job, 4500))
+    pool, job = PoolWithHistory([]), FinishedJob.of(finished())
+    pool.finished_jobs = lambda _, names: FinishedJobs(rows=repeat(attrgetter(*names)(job), 4500))
     for by in Grouping:
         (row,) = read_usage(pool, by, Period()).rows
         assert (row.totals.jobs, row.totals.core_hours) == (4500, 9000)
