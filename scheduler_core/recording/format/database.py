@@ -18,8 +18,8 @@ FILE_NAME = "recording.db"
 _BUSY_SECONDS = 60
 # The largest blob is last in its table, since SQLite reads through a row to reach a column.
 _SCHEMA = f"""
-PRAGMA auto_vacuum = FULL;
 BEGIN;
+PRAGMA auto_vacuum = FULL;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE moments (
     time INTEGER PRIMARY KEY, is_full INTEGER NOT NULL, is_after_gap INTEGER NOT NULL,

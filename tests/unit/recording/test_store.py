@@ -10,7 +10,7 @@ import pytest
 
 from scheduler_core.model.units import MB
 from scheduler_core.pools import BadRequest, Refused
-from scheduler_core.recording.format.database import FILE_NAME
+from scheduler_core.recording.format.database import FILE_NAME, Database
 from scheduler_core.recording.recorder import Recorder
 from scheduler_core.recording.writing import job_reader
 
@@ -66,6 +66,18 @@ def test_another_pool_is_not_mixed_in(scripted):
     scripted.restart_recorder()
     with pytest.raises(BadRequest, match="is the recording of scripted"):
         scripted.record()
+
+
+def test_a_reader_never_finds_a_recording_half_made(tmp_path, monkeypatch):
+    database, seen = Database(tmp_path), []
+    connection = sqlite3.connect(tmp_path / FILE_NAME)
+    connection.set_trace_callback(lambda _: seen.append(database.exists))
+    with monkeypatch.context() as patched:
+        patched.setattr(database, "_open", lambda: connection)
+        database.create()
+    assert set(seen) == {False}
+    with closing(database):
+        assert database.query("PRAGMA auto_vacuum") == [(1,)]
 
 
 def test_a_recording_that_was_deleted_is_begun_again(scripted):
