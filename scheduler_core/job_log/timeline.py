@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from scheduler_core.audit.log_file import AuditTrail
 from scheduler_core.audit.pool import auditor_of
 from scheduler_core.audit.record import AuditRecord
 from scheduler_core.files.event_log import read_events
@@ -59,11 +60,15 @@ class Timeline:
 class TimelineBuilder:
     """Builds one job's timeline again and again, and each time reads only what is new."""
 
-    def __init__(self, pool: Pool, recording: Recording | None = None) -> None:
+    def __init__(
+        self, pool: Pool, recording: Recording | None = None, trail: AuditTrail | None = None
+    ) -> None:
+        """`trail` is for a recorded moment, which has no audit trail of its own."""
         self._recording, self._until = recording, pool.info.as_of or math.inf
         self._last_recorded: tuple[object, tuple[list[Wait], list[Event]]] = None, ([], [])
         self._log = FileTail(pool, Stream.LOG)
-        self._auditor = auditor_of(pool)
+        self._trail = auditor.trail if (auditor := auditor_of(pool)) else trail
+        self._pool_id = recording.pool if recording and pool.info.as_of else pool.info.id
         self._trail_version: object = None
         self._records: Sequence[AuditRecord] = ()
 
@@ -116,16 +121,17 @@ class TimelineBuilder:
         return entries, doubt * may_be_an_hour_off
 
     def _acts(self, job: Job, clock_lead: float) -> list[TimelineEntry]:
-        if (auditor := self._auditor) is None:
+        if (trail := self._trail) is None:
             return []
         name = str(job.id)
 
         def is_wanted(record: AuditRecord) -> bool:
-            return auditor.is_own(record) and any(item.subject == name for item in record.items)
+            is_known = record.pool_id.is_same(self._pool_id) and record.time <= self._until
+            return is_known and any(item.subject == name for item in record.items)
 
-        if (version := auditor.trail.version()) != self._trail_version:
+        if (version := trail.version()) != self._trail_version:
             try:
-                self._records = auditor.trail.read(_MOST_RECORDS, is_wanted).records
+                self._records = trail.read(_MOST_RECORDS, is_wanted).records
             except PoolError:
                 self._records = ()
             self._trail_version = version

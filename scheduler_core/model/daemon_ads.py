@@ -23,6 +23,8 @@ STARTD_ATTRIBUTES = (
 )  # fmt: skip
 #: A schedd below this duty cycle is not worth asking who loads it.
 NOTABLE_LOAD = 0.1
+# By default, each daemon advertises itself every five minutes.
+_REFILL_SECONDS = 360
 
 
 class ChildState(StrEnum):
@@ -66,6 +68,12 @@ def start_of(ad: ClassAd) -> int:
     """When the daemon started; 0 if that is not known. A collector gives only its age."""
     by_age = ad.integer("MonitorSelfTime") - ad.integer("MonitorSelfAge")
     return ad.integer("DaemonStartTime") or max(0, by_age)
+
+
+def is_refilling(daemons: Iterable[ClassAd] | None, since: float, now: float) -> bool:
+    """Whether a collector has restarted since then, and may not yet have every ad again."""
+    collectors = (ad for ad in daemons or () if ad.string("MyType") == _TYPES[DaemonKind.COLLECTOR])
+    return any(start_of(ad) >= max(since, now - _REFILL_SECONDS) for ad in collectors)
 
 
 def child_starts(master: ClassAd) -> dict[str, int]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE
 from scheduler_core.model import Snapshot
+from scheduler_core.model.daemon_ads import is_refilling
 
 _SUBJECTS_KEPT = 200
 
@@ -64,8 +65,10 @@ def _same_as(finding: Finding, problems: Sequence[Problem]) -> Problem | None:
 
 
 def _is_hidden(problem: Problem, snapshot: Snapshot) -> bool:
-    """Whether the problem's source did not answer, in which case it has not cleared."""
-    return problem.rule != UNREACHABLE and any(
+    """Whether the problem's source did not answer in full, in which case it has not cleared."""
+    if problem.rule == UNREACHABLE:
+        return False
+    return is_refilling(snapshot.daemons, problem.since, snapshot.now) or any(
         not feed.schedd or any(each.startswith(f"{feed.schedd}#") for each in problem.subjects)
         for feed in snapshot.failures
     )

@@ -17,8 +17,9 @@ ATTRIBUTES = (
     "CumulativeSuspensionTime", "EnteredCurrentStatus", "ExitBySignal", "ExitCode",
     "GPUsProvisioned", "HoldReasonCode", "JobBatchName", "JobCurrentStartDate",
     "JobCurrentStartExecutingDate", "JobStartDate", "JobStatus", "JobSuccessExitCode",
-    "JobUniverse", "LastHoldReasonCode", "LastRemoteHost", "LastRemoteWallClockTime", "MaxHosts",
-    "MemoryProvisioned", "MemoryUsage", "NumJobStarts", "NumShadowStarts", "Owner", "ProcId",
+    "JobUniverse", "LastHoldReasonCode", "LastJobStatus", "LastRemoteHost",
+    "LastRemoteWallClockTime", "LastVacateTime", "MaxHosts", "MemoryProvisioned", "MemoryUsage",
+    "NumJobReconnects", "NumJobStarts", "NumShadowStarts", "Owner", "ProcId",
     "ProportionalSetSizeKb", "QDate", "RemoteSysCpu", "RemoteUserCpu", "RemoteWallClockTime",
     "RequestCpus", "RequestGPUs", "RequestMemory", "ResidentSetSize", "User",
 )  # fmt: skip
@@ -73,8 +74,9 @@ class FinishedJob(NamedTuple):
         ad = job.ad
         ended = _seconds(ad, "EnteredCurrentStatus") or _seconds(ad, "CompletionDate")
         wall = _seconds(ad, "RemoteWallClockTime")
-        runs = max(ad.integer("NumShadowStarts"), ad.integer("NumJobStarts"))
+        runs = runs_of(ad)
         last_started, last = _last_run(ad, runs, wall, _seconds(ad, "CompletionDate") or ended)
+        wall = max(wall, last)
         earlier, known_start = wall - last, _seconds(ad, "JobStartDate")
         first_started = min(known_start or last_started, last_started - earlier)
         submitted = _seconds(ad, "QDate")
@@ -124,6 +126,12 @@ class FinishedJobs:
     warnings: tuple[str, ...] = ()
 
 
+def runs_of(ad: ClassAd) -> int:
+    """NumJobStarts lags, and a schedd that restarts gives each running job a new shadow."""
+    shadows = ad.integer("NumShadowStarts") - ad.integer("NumJobReconnects")
+    return max(shadows, ad.integer("NumJobStarts"))
+
+
 def batch_of(job: Job) -> str:
     return job.ad.string("JobBatchName") or str(JobRef(job.id.cluster, None, job.id.schedd))
 
@@ -163,6 +171,12 @@ def _last_run(ad: ClassAd, runs: int, wall: int, ended: int) -> tuple[int, int]:
     if not seconds and "LastRemoteWallClockTime" not in ad:
         seconds = max(0, ended - started) if started and runs != 1 else wall
     seconds = min(seconds, wall)
+    if started and ad.integer("NumJobReconnects"):
+        # The wall clock times lack some or all of a run's part before the schedd restarted.
+        has_run_to_its_end = ad.integer("LastJobStatus") == JobStatus.RUNNING
+        ends = [_seconds(ad, "LastVacateTime"), _seconds(ad, "CompletionDate")]
+        end = min((at for at in (*ends, ended * has_run_to_its_end) if at > started), default=0)
+        seconds = max(seconds, end - started)
     return started or ended - seconds, seconds
 
 

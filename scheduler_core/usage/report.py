@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from scheduler_core.classad import Expr
 from scheduler_core.model import Ability, JobStatus, Listing
@@ -19,11 +20,13 @@ from scheduler_core.usage.totals import (
     SUMMED,
     Grouping,
     Period,
+    UsageKey,
     UsageTotals,
     add_up,
     running_core_hours,
 )
 
+Sum = TypeVar("Sum", float, UsageTotals)
 _IS_ON_A_SLOT = Expr(
     " || ".join(f"JobStatus == {status.value}" for status in JobStatus if status.is_on_a_slot)
 )
@@ -88,6 +91,10 @@ def read_usage(
     running = running_core_hours(queue.jobs, by, period, now) if queue else {}
     jobs = sizer.noting(finished.rows, period) if is_by_batch else finished.rows
     totals = {key: UsageTotals() for key in running} | add_up(jobs, by, period)
+    if by is Grouping.GROUP:
+        by_use = sorted(totals, key=lambda key: (totals[key].jobs, key))
+        spellings = {name.lower(): name for name in (*(name for name, _ in by_use), *names)}
+        totals, running = _merged(totals, spellings), _merged(running, spellings)
     totals = {key: sums for key, sums in totals.items() if not names or key[0] in names}
     sizes = sizer.right_sizes(totals, queue.jobs if queue else (), now) if is_by_batch else {}
     if sizes:
@@ -109,6 +116,15 @@ def read_usage(
         until=min(period.until, now),
         sources=Listing(feeds=feeds, warnings=tuple(warnings)),
     )
+
+
+def _merged(groups: Mapping[UsageKey, Sum], spellings: Mapping[str, str]) -> dict[UsageKey, Sum]:
+    """HTCondor ignores the case of a group's name, but a job keeps its own spelling."""
+    merged: dict[UsageKey, Sum] = {}
+    for (name, owner), value in groups.items():
+        key = spellings[name.lower()], owner
+        merged[key] = merged[key] + value if key in merged else value
+    return merged
 
 
 def _read_queue(pool: Pool, by: Grouping) -> Listing:

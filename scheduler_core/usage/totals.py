@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from operator import itemgetter
 from statistics import median
@@ -94,6 +94,10 @@ class UsageTotals:
     memory_used: float = 0
     memory_given: float = 0
     waits: list[int] = field(default_factory=list)
+
+    def __add__(self, other: "UsageTotals") -> "UsageTotals":
+        names = (each.name for each in fields(self))
+        return UsageTotals(*(getattr(self, name) + getattr(other, name) for name in names))
 
     @property
     def cpu_efficiency(self) -> float | None:

@@ -60,6 +60,8 @@ class ScriptedPool(Pool):
         ad = self.whole[JobId(cluster, proc)].ad
         if "JobStatus" in attributes:
             stamps = {"EnteredCurrentStatus": self.now, "LastJobStatus": ad["JobStatus"]}
+            if ad.integer("JobStatus") == 5:
+                stamps["LastHoldReason"] = ad.string("HoldReason")
             attributes = stamps | attributes
         self.put(Job.of(ad.updated(attributes)))
 
@@ -68,8 +70,8 @@ class ScriptedPool(Pool):
         run = {"RemoteHost": f"slot1@{on}", "JobCurrentStartDate": self.now, "NumJobStarts": starts}
         self.change(cluster, proc, JobStatus=2, LastRemoteHost=run["RemoteHost"], **run)
 
-    def hold(self, cluster, proc=0):
-        holds = self.whole[JobId(cluster, proc)].ad.integer("NumHolds") + 1
+    def hold(self, cluster, proc=0, counted=1):
+        holds = self.whole[JobId(cluster, proc)].ad.integer("NumHolds") + counted
         self.change(cluster, proc, JobStatus=5, NumHolds=holds, HoldReason="no room")
 
     def finish(self, cluster, proc=0, status=4):

@@ -15,6 +15,7 @@ from condor_tui.cli.output.streams import (
 )
 from condor_tui.columns.timeline import TIMELINE_COLUMNS, Stage, stages_of
 from condor_tui.common.safe_text import escape_controls
+from condor_tui.sources.recordings import trail_of
 from scheduler_core.job_log.tail import FileTail, is_over, job_throttle, latest
 from scheduler_core.job_log.timeline import TimelineBuilder
 from scheduler_core.model import Job
@@ -40,8 +41,9 @@ def timeline(run: Invocation) -> ExitStatus:
     # A finished job's ad has the time of its last update, and not the time now.
     # A sample has only just begun, so none of its jobs has a recorded wait.
     has_waits = run.is_past or (run.pool.info.is_live and not run.sample)
-    builder = TimelineBuilder(run.pool, run.recording if has_waits else None)
-    result = builder.timeline(job, 0 if is_over(job) else now - time.time())
+    trail = trail_of(run.source, run.sample) if run.source and run.is_past else None
+    builder = TimelineBuilder(run.pool, run.recording if has_waits else None, trail)
+    result = builder.timeline(job, 0 if is_over(job) or run.is_past else now - time.time())
     stages = stages_of(result, now)
     if run.args.json:
         steps = [_in_json(stage) for stage in stages]

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from scheduler_core.classad.secrets import without_inline_secrets
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Snapshot
 from scheduler_core.model.daemon import DaemonId
-from scheduler_core.model.daemon_ads import by_daemon, start_of
+from scheduler_core.model.daemon_ads import by_daemon, is_refilling, start_of
 from scheduler_core.model.program_exit import ProgramExit
 from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import pluralize
+from scheduler_core.pools.finished_job import runs_of
 from scheduler_core.recording.moment import Event
 from scheduler_core.support.cancel import yielding
 
@@ -32,8 +33,8 @@ class _JobProgress(NamedTuple):
     def of(cls, job: Job) -> "_JobProgress":
         number = job.ad.integer
         dates = map(number, ("EnteredCurrentStatus", "QDate", "JobCurrentStartDate"))
-        starts = max(number("NumJobStarts"), number("NumShadowStarts"))
-        return cls(job.status, next(dates), next(dates), next(dates), starts, number("NumHolds"))
+        runs = runs_of(job.ad.projected(None))
+        return cls(job.status, next(dates), next(dates), next(dates), runs, number("NumHolds"))
 
 
 class JobChanges:
@@ -101,8 +102,10 @@ def _job_events(
     starts = max(1, after.starts - before.starts) if has_started else 0
     # NumJobStarts rises a moment after the start, so part of its rise may be the run before's.
     starts = min(starts, max(1, after.starts - max(before.starts, was.is_on_a_slot)))
-    is_held_anew = is_held and (was is not JobStatus.HELD or after.holds > before.holds)
-    past_holds = max(0, after.holds - before.holds - is_held_anew)
+    # A reconnection is not counted as one until later, but it changes no start date.
+    is_next_start = 0 < ad.integer("JobLastStartDate") <= before.started
+    if is_next_start or ad.integer("JobStartDate") == after.started:
+        starts = min(starts, 1)
     last = ad.integer("LastJobStatus")
     is_removed_on_hold = after.status is JobStatus.REMOVED and last == JobStatus.HELD
     ended_runs = was.is_on_a_slot + starts - after.status.is_on_a_slot
@@ -110,6 +113,13 @@ def _job_events(
         JobStatus.IDLE,
         JobStatus.HELD,
     )
+    has_left_a_hold = "LastHoldReason" in ad or is_removed_on_hold
+    holds = after.holds - before.holds if has_left_a_hold else 0
+    # NumHolds rises by two or more when a policy holds a job that runs, but that ends one run.
+    if (interrupted := ended_runs - (was_stopped and not is_held)) > 0:
+        holds = min(holds, interrupted)
+    is_held_anew = is_held and (was is not JobStatus.HELD or holds > 0)
+    past_holds = max(0, holds - is_held_anew)
     evictions = ended_runs - past_holds - was_stopped
     vacated = ad.integer("LastVacateTime")
     has_run_since = vacated <= after.started and has_started and after.status is not JobStatus.IDLE
@@ -145,7 +155,8 @@ def _job_events(
     elif after.status is JobStatus.REMOVED:
         add("removed", after.entered, ad.string("RemoveReason"))
     elif (after.status is JobStatus.SUSPENDED) != (was is JobStatus.SUSPENDED) and not ended_runs:
-        add("continued" if was is JobStatus.SUSPENDED else "suspended", now, where=machine)
+        kind = "continued" if was is JobStatus.SUSPENDED else "suspended"
+        add(kind, ad.integer("LastSuspensionTime"), where=machine)
     return events
 
 
@@ -154,6 +165,7 @@ class PoolChanges:
 
     def __init__(self) -> None:
         self._machines: dict[str, str] | None = None
+        self._last_seen: dict[str, int] = {}
         self._starts: dict[DaemonId, int] = {}
 
     def seen(self, snapshot: Snapshot, now: int) -> list[Event]:
@@ -171,7 +183,7 @@ class PoolChanges:
             state = "resumed"
             if machine.is_draining:
                 state = "drained" if machine.is_safe_to_reboot else "draining"
-            self._machines[name] = state
+            self._machines[name], self._last_seen[name] = state, now
             if before is not None and name not in before:
                 cores = pluralize(machine.total("Cpus"), "core")
                 yield Event(now, name, "joined", f"machine {name} joined the pool, with {cores}")
@@ -179,8 +191,14 @@ class PoolChanges:
                 why = machine.why_draining(snapshot.now)
                 how = "takes jobs again" if state == "resumed" else f"is {state}"
                 yield Event(now, name, state, f"machine {name} {how}" + f"; {why}" * bool(why))
-        for name in sorted((before or {}).keys() - machines.keys()):
-            yield Event(now, name, "gone", f"machine {name} has gone from the pool")
+        for name, state in sorted((before or {}).items()):
+            if name in machines:
+                continue
+            if is_refilling(snapshot.daemons, self._last_seen[name] - _START_ERROR, now):
+                self._machines[name] = state
+            else:
+                del self._last_seen[name]
+                yield Event(now, name, "gone", f"machine {name} has gone from the pool")
 
     def _of_daemons(self, snapshot: Snapshot, now: int) -> Iterator[Event]:
         ads = (*(snapshot.daemons or ()), *snapshot.schedds, *(snapshot.negotiators or ()))

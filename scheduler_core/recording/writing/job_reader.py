@@ -21,7 +21,7 @@ _WHOLE_RECORDS, _MOST_RECORDS = 5000, 100_000
 # Of older records, only what `history`, `usage`, `events`, `timeline` and `doctor` read is kept.
 _RECORD_ATTRIBUTES = sorted({
     *LISTED, *finished_job.ATTRIBUTES, "DAGParentNodeNames", "ExitSignal", "JobLastStartDate",
-    "JobMaterializeDate", "LastHoldReason", "LastJobStatus", "LastVacateTime", "ReleaseReason",
+    "JobMaterializeDate", "LastHoldReason", "ReleaseReason",
     "RemoveReason", "VacateReason", "VacateReasonCode", "DiskProvisioned", "LastMatchTime",
     "VacateReasonSubCode", "CurrentTime", "MY", "TARGET", "TransferInputSizeMB", "ExecutableSize",
     "GlobalJobId",

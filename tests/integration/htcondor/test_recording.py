@@ -121,6 +121,48 @@ def test_why_says_of_the_past_what_it_said_then(start_condor, cli, folder, monke
 
 
 @pytest.mark.each_release
+@pytest.mark.each_release
+def test_a_policy_hold_and_a_reconnection_are_told_as_they_were(start_condor, cli, folder):
+    condor = start_condor("PERIODIC_EXPR_INTERVAL = 1")
+    with recorder_of(folder) as record:
+        record()
+        policy = "periodic_hold = JobStatus == 2 && time() - JobCurrentStartDate > 3"
+        held = f"{condor.submit(SLEEPER + policy)}.0"
+        lasting = f"{condor.submit(SLEEPER)}.0"
+        wait_until(lambda: lasting in condor.slots("JobId").values(), "the run")
+        wait_until(lambda: condor.queue()[held] == "5", "the hold")
+        started = int(condor.queue("JobCurrentStartDate")[lasting])
+        wait_until(lambda: time.time() > started + 3)
+        condor.run("condor_restart", "-fast", "-daemon", "schedd")
+        log = condor.folder / "log" / "ShadowLog"
+        wait_until(lambda: "Reconnect SUCCESS" in log.read_text(), "the reconnection")
+        record()
+    for job, kinds in (held, ["started", "held"]), (lasting, ["started"]):
+        events = cli("--recording", folder, "events", job, "--json").json
+        assert [each["kind"] for each in events if each["kind"] != "gap"] == ["submitted", *kinds]
+        assert "times" not in str(events)
+
+    condor.run("condor_rm", lasting)
+    ended = wait_until(lambda: condor.run("condor_history", "-af", "EnteredCurrentStatus"))
+    (row,) = cli("--condor", "usage", "--by", "machine", "--json").json
+    assert row["name"] == "localhost"
+    assert row["core_hours"] * 3600 == pytest.approx(int(ended) - started, abs=2)
+
+
+def test_a_restart_of_the_collector_changes_no_machine_and_no_problem(start_condor, cli, folder):
+    condor = start_condor("UPDATE_INTERVAL = 15")
+    condor.submit(JOBS["too large"])
+    with recording_process(folder) as (_, recording):
+        wait_for_a_new_reading(recording)
+        condor.run("condor_restart", "-daemon", "collector")
+        wait_until(lambda: "restarted" in [each.kind for each in recording.events()], "a restart")
+        wait_until(lambda: condor.run("condor_status", "-af", "Name", check=False), "the slots")
+        wait_for_a_new_reading(recording)
+        events = recording.events()
+    assert not [each for each in events if each.kind in ("gone", "joined")]
+    assert [each.kind for each in events if "never run" in each.text] == ["raised"]
+
+
 def test_events_tell_what_was_done_to_each_job(condor, cli, folder):
     def reach(job, status):
         wait_until(lambda: condor.queue().get(job) == status, f"status {status}")

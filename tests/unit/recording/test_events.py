@@ -1,5 +1,6 @@
 """What changed between readings, and why jobs waited."""
 
+import re
 import time
 
 import pytest
@@ -68,6 +69,55 @@ def test_steps_between_two_readings_are_counted_and_none_is_made_up(scripted, li
     _, events = live(scripted, life.split(), reads_after)
     counted = [e.kind for e in events for _ in range(2 if " 2 times" in e.text else 1)]
     assert sorted(counted) == sorted(["submitted", *life.split()])
+
+
+@pytest.mark.parametrize("reads_after", [(), (1,), (2,), (3,), range(9)])
+@pytest.mark.parametrize(
+    "life", [*(each for each in LIVES if "started held" in each), "started evicted started held"]
+)
+def test_a_policy_hold_is_one_hold_however_often_it_was_counted(
+    scripted, monkeypatch, life, reads_after
+):
+    monkeypatch.setitem(STEPS, "held", lambda pool: pool.hold(1, counted=4))
+    _, events = live(scripted, life.split(), reads_after)
+    counted = [e.kind for e in events for _ in range(2 if " 2 times" in e.text else 1)]
+    assert sorted(counted) == sorted(["submitted", *life.split()])
+    assert not re.search(r" [3-9] times", str(events))
+
+
+def test_a_reconnection_is_no_second_run(scripted):
+    scripted.submit(1)
+    scripted.record()
+    scripted.start(1)
+    scripted.change(1, NumShadowStarts=2, NumJobReconnects=1)
+    scripted.finish(1)
+    scripted.record()
+    assert [each.kind for each in scripted.recording.events()] == ["started", "completed"]
+
+
+def test_a_suspension_has_its_own_time(scripted):
+    live(scripted, ["started"], ())
+    scripted.change(1, JobStatus=7, LastSuspensionTime=(suspended := scripted.now - 20))
+    scripted.record()
+    assert [each.time for each in told(scripted, "suspended")] == [suspended]
+
+
+def test_what_a_restarted_collector_has_yet_to_hear_of_has_not_gone(scripted):
+    def record_with(*machines):
+        scripted.machines = [ads.slot(name) for name in machines]
+        return scripted.record()
+
+    scripted.submit(1, wants="TARGET.Memroy > 1")
+    record_with("node1", "node2")
+    restart = scripted.now - 10
+    collector = ClassAd({"MyType": "Collector", "Name": "cm", "DaemonStartTime": restart})
+    scripted.parts["daemons"] = (collector,)
+    record_with()
+    for _ in range(8):
+        record_with("node1")
+    (gone,) = told(scripted, "gone", "joined")
+    assert (gone.subject, gone.time > restart + 300) == ("node2", True)
+    assert not [each for each in told(scripted, "cleared") if "Memroy" in each.text]
 
 
 def test_the_first_reading_is_no_news_and_a_restart_repeats_nothing(scripted):
@@ -246,3 +296,14 @@ def test_a_timeline_has_an_eviction_before_the_run_that_began_in_the_same_second
         scripted.record(then=seconds)
     steps = cli("--recording", scripted.folder, "timeline", "1.0", "--json").json["steps"]
     assert [each["step"] for each in steps][:4] == ["submitted", "started", "evicted", "matched"]
+
+
+def test_a_past_timeline_says_who_had_acted_by_then(scripted, cli):
+    times, _ = live(scripted, ["started", "held", "released"], range(9))
+    for action, at in ("hold", times[2]), ("release", times[3]):
+        own = {"user": "root", "pool": "scripted", "kind": "live HTCondor", "action": action}
+        items = (AuditItem(subject="1.0", outcome="done"),)
+        personal_trail().append(AuditRecord(id=action, time=at, items=items, **own), 0)
+    past = ("--recording", scripted.folder, "--as-of", times[3] - 1)
+    steps = cli(*past, "timeline", "1.0", "--json").json["steps"]
+    assert [(each["step"], each["time"]) for each in steps if each["by"]] == [("held", times[2])]

@@ -144,6 +144,26 @@ def test_a_long_history_is_added_up_in_one_pass():
         assert (row.totals.jobs, row.totals.core_hours) == (4500, 9000)
 
 
+@pytest.mark.parametrize("counted", [(0, 0), (3000, 600)])
+def test_a_run_through_a_restart_of_the_schedd_is_one_whole_run(counted):
+    clocks = "RemoteWallClockTime = {}; LastRemoteWallClockTime = {}".format(*counted)
+    job = finished(start=START, extra=f"NumShadowStarts = 2; NumJobReconnects = 1; {clocks}")
+    assert totals(job, until=START).core_hours == 0
+    assert totals(job, since=START + HOUR / 2).core_hours == 1
+    (row,) = read_usage(PoolWithHistory([job]), Grouping.MACHINE, Period()).rows
+    assert (row.name, row.totals.core_hours, row.totals.lost_core_hours) == ("n1", 2, 0)
+
+
+@pytest.mark.parametrize(("names", "shown"), [((), "Bio"), (["BIO"], "BIO")])
+def test_a_group_is_one_row_in_any_letter_case(names, shown):
+    jobs = [finished(extra=f'AcctGroup = "{name}"') for name in ("Bio", "bio", "Bio")]
+    running = f'AcctGroup = "bIo"; JobStatus = 2; JobCurrentStartDate = {NOW - HOUR}'
+    pool = PoolWithHistory(jobs, [ads.job(extra=running, cluster=2)])
+    (row,) = read_usage(pool, Grouping.GROUP, Period(until=NOW), names).rows
+    assert (row.name, row.totals.core_hours, len(row.totals.waits)) == (shown, 6, 3)
+    assert row.running_core_hours == 1
+
+
 def test_groups_and_batches():
     jobs = [
         finished(1, extra='AcctGroup = "lab"; AccountingGroup = "lab.j.doe"; JobBatchName = "x"'),

@@ -86,8 +86,9 @@ class TimelinePane(JobPage[Timeline]):
         self.detail: PlainText = PlainText(classes="detail")
 
     def new_reader(self, pool_state: PoolState) -> Callable[[Job], Timeline]:
-        builder = TimelineBuilder(pool_state.pool, self.navigator.rewinder.recorded.recording)
-        clock_lead = pool_state.snapshot.now - time.time()
+        pool, recorded = pool_state.pool, self.navigator.rewinder.recorded
+        builder = TimelineBuilder(pool, recorded.recording, recorded.trail)
+        clock_lead = 0 if pool.info.as_of else pool_state.snapshot.now - time.time()
         return lambda job: builder.timeline(job, clock_lead)
 
     def prepare(self, request: TableRequest) -> TableWork:
