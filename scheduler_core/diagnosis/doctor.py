@@ -255,7 +255,8 @@ def _stranded_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
         idle = {name: total for name, total in free.items() if total and name in ("Cpus", "GPUs")}
         spent = join_names(name for name in free if name not in idle)
         where = f"{pluralize(len(slots), 'slot')} whose jobs have taken all the {spent}"
-        headline = f"{resources(idle)} are stranded on {where}."
+        verb = "is" if sum(idle.values()) == 1 else "are"
+        headline = f"{resources(idle)} {verb} stranded on {where}."
         severity = Severity.WARNING if analysis.idle else Severity.INFO
         yield _about_slots(slots, cause, severity, headline, free.get("Cpus", 0))
 

@@ -175,7 +175,8 @@ def stranded(analysis: PoolAnalysis, slot: Slot) -> Iterator[Cause]:
         taken = f"its jobs have taken all its {wording.join_names(spent)}"
         if left := {name: known[name] for name in spent if known[name]}:
             taken += f" (only {wording.resources(left)} is left)"
-        summary = f"{wording.resources(idle)} on {slot.name} are stranded: {taken}"
+        verb = "is" if sum(idle.values()) == 1 else "are"
+        summary = f"{wording.resources(idle)} on {slot.name} {verb} stranded: {taken}"
         evidence = Evidence(Side.SLOT, slot.name)
         yield Cause(STRANDED, summary, attributes=(*idle, *spent), evidence=evidence)
 

@@ -7,9 +7,18 @@ from pathlib import Path
 from scheduler_core.files.toml.fields import Reader, megabytes, read_table, seconds, within
 from scheduler_core.model.units import MB
 
+
+def _kept(value: object) -> float:
+    """A slip would drop most of a recording at once, so 7 is not taken for seconds."""
+    found = seconds(value)
+    if not isinstance(value, str) or value.strip()[-1] in "0123456789.M":
+        raise ValueError(f'give it a plain unit, such as "7d" or "90min", not {value!r}')
+    return found
+
+
 READERS: dict[str, Reader] = {
     "every": within(seconds, 1, 86400),
-    "keep": within(seconds, 1),
+    "keep": within(_kept, 1),
     "max_size": lambda value: within(megabytes, 1)(value) * MB,
 }
 

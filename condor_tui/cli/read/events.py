@@ -33,7 +33,7 @@ def events(run: Invocation) -> ExitStatus:
     for each in lines:
         print_line(f"{local_time(each.events[0].time)}  {each.events[0].kind:9}  {each.text}")
     if not lines:
-        start, end = local_time(max(since, first)), local_time(min(until, last))
+        start, end = local_time(max(since, first)), local_time(max(since, min(until, last)))
         print_note(f"No event was recorded from {start} to {end}.")
     return ExitStatus.DONE
 

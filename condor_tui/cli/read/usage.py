@@ -67,6 +67,8 @@ def _period(run: Invocation) -> Period:
     period = Period(-math.inf if run.args.since is None else since, until)
     if period.since >= period.until:
         raise BadRequest("the period is empty: --since must be earlier than --until")
+    if period.since > run.now:
+        raise BadRequest(f"the period is empty: --since {run.args.since} is in the future")
     return period
 
 

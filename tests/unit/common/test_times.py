@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from condor_tui.common.times import parse_time
+from condor_tui.common.times import parse_period, parse_time
 from scheduler_core.pools import BadRequest
 
 NOW = 1_700_000_000  # 2023-11-14 23:13:20 in Berlin
@@ -47,3 +47,13 @@ def test_a_time_of_day_that_came_twice_means_the_later():
 def test_anything_else_is_refused_with_the_forms(typed):
     with pytest.raises(BadRequest, match="as a time; write 90m"):
         parse_time(typed, NOW)
+
+
+@pytest.mark.parametrize("typed", ["30", "2026", "14.0"])
+def test_a_period_does_not_begin_in_1970_by_a_slip(typed):
+    with pytest.raises(BadRequest, match="would be Unix seconds"):
+        parse_period(typed, None, NOW, NOW)
+
+
+def test_a_date_needs_no_dashes():
+    assert parse_period("0", "20260131", NOW, NOW) == (0, parse_time("2026-01-31", NOW))

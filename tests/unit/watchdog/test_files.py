@@ -77,6 +77,14 @@ def test_the_record_table_is_read_with_its_folder_and_its_lines(tmp_path):
         load_config(path)
 
 
+@pytest.mark.parametrize("keep", ["7", '"7"', '"1M"'])
+def test_how_long_to_keep_a_recording_needs_a_plain_unit(tmp_path, keep):
+    path = tmp_path / "watchdog.toml"
+    path.write_text(f"[record]\nkeep = {keep}\n")
+    with pytest.raises(BadRequest, match=r"watchdog.toml:2: record.keep: give it a plain unit"):
+        load_config(path)
+
+
 def test_a_dump_gets_no_watchdog(cli):
     assert cli("--snapshot", SNAPSHOTS / "mixed", "--daemon").status == 2
 
