@@ -13,7 +13,7 @@ from scheduler_core.diagnosis.analysis import slot_needs
 from scheduler_core.diagnosis.negotiation import limit_use
 from scheduler_core.files.recording_options import RecordingOptions
 from scheduler_core.model import Ability, Feed, Job, JobId, Snapshot
-from scheduler_core.model.needs import EVERY_SLOT, EXTRA_PARTS
+from scheduler_core.model.needs import EVERY_SLOT, EXTRA_PARTS, Needs
 from scheduler_core.model.units import MB, size
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.problems import Problem, compare_problems
@@ -39,6 +39,8 @@ _PATIENCE_SECONDS = 30
 _PARTS_OF_A_RECORDING = 10
 _MOST_CLOCK_STEP = 60
 _LONGEST_REST = 300
+#: Losing more than this share of the slots at once suggests that the collector has restarted.
+_USUAL_LOSS = 0.1
 
 
 class _Effort(NamedTuple):
@@ -94,6 +96,7 @@ class Session:
         )
         self._names_needed: set[str] = set()
         self._has_few_slots = self._is_small = False
+        self._slot_count = 0
         #: When the next reading is due.
         self.pace = Throttle(
             effort.rest_after_reading, longest=_LONGEST_REST, last_round=0, clock=clock
@@ -134,6 +137,7 @@ class Session:
         snapshot = _with_feeds(snapshot, self._queue.failures)
         if not self._is_small or any(feed.schedd is not None for feed in self._queue.failures):
             snapshot = self._with_newer_parts(snapshot)
+        snapshot = self._with_daemons_after_a_loss(snapshot)
         finished = self._read_history(snapshot)
         now = self._time_of(snapshot)
         events += self._jobs.seen(
@@ -238,6 +242,16 @@ class Session:
         merged = _with_feeds(merged, [feed for feed in snapshot.feeds if feed.schedd is not None])
         merged.take_indexes(snapshot)
         return merged
+
+    def _with_daemons_after_a_loss(self, snapshot: Snapshot) -> Snapshot:
+        """A collector that restarts forgets the slots, and its cached ad may be from before."""
+        before, self._slot_count = self._slot_count, len(snapshot.slots)
+        if self._slot_count >= before * (1 - _USUAL_LOSS):
+            return snapshot
+        fresh = self._pool.snapshot_for(Needs(has_jobs=False).only("daemons"))
+        newer = replace(snapshot, daemons=fresh.daemons)
+        newer.take_indexes(snapshot)
+        return newer
 
     def _read_history(self, snapshot: Snapshot) -> list[Job]:
         # A schedd that hangs would hold up every reading. Its records will keep.

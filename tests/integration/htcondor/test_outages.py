@@ -1,6 +1,11 @@
+import time
+from pathlib import Path
+
 import pytest
 
 from scheduler_core.model import Hold, JobId, JobRef, Remove, SetPriority
+from scheduler_core.model.daemon_ads import is_refilling
+from scheduler_core.model.needs import EVERY_SLOT, Needs
 from scheduler_core.pools import BadRequest, Unreachable, carry_out, make_plan
 from tests.support.real_condor import SECOND_SCHEDD
 from tests.support.waiting import wait_until
@@ -129,6 +134,26 @@ def test_the_local_schedd_works_without_the_collector(two, connect):
     assert failed(connect(two, schedd="localhost").jobs()) == []
     results = carry_out(pool, make_plan(pool, Hold(), [JobRef(1, 0)]))
     assert [result.outcome for result in results] == ["done"]
+
+
+def test_the_first_answer_after_the_collectors_return_is_all_fresh(start_condor, connect):
+    def read():
+        return pool.snapshot_for(Needs().reading(["Name"], EVERY_SLOT).also("daemons"))
+
+    condor = start_condor()
+    pool, collector = connect(condor), condor.daemon("collector")
+    master = condor.run("condor_config_val", "MASTER_ADDRESS_FILE").strip()
+    address = Path(master).read_text().splitlines()[0]
+    wait_until(lambda: time.time() > collector.create_time() + 4, "the collector to age")
+    stopped = read().now
+    assert not is_refilling(read().daemons, stopped - 2, stopped)
+    condor.run("condor_off", "-fast", "-addr", address, "-daemon", "COLLECTOR")
+    wait_until(lambda: not collector.is_running(), "the collector to stop")
+    assert "collector" in failed(read())
+    condor.run("condor_on", "-addr", address, "-daemon", "COLLECTOR")
+    wait_until(lambda: condor.run("condor_status", "-collector", "-af", "Name", check=False))
+    snapshot = read()
+    assert is_refilling(snapshot.daemons, stopped - 2, snapshot.now)
 
 
 def test_a_hung_collector_keeps_its_slots_while_the_local_schedd_goes_on(start_condor, connect):

@@ -102,16 +102,25 @@ def test_a_suspension_has_its_own_time(scripted):
     assert [each.time for each in told(scripted, "suspended")] == [suspended]
 
 
-def test_what_a_restarted_collector_has_yet_to_hear_of_has_not_gone(scripted):
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_what_a_restarted_collector_has_yet_to_hear_of_has_not_gone(
+    scripted, monkeypatch, is_cached
+):
+    def snapshot(*, wait=None):
+        if wait is None or not is_cached:
+            scripted.parts["daemons"] = (collector,)
+        return type(scripted).snapshot(scripted)
+
     def record_with(*machines):
         scripted.machines = [ads.slot(name) for name in machines]
         return scripted.record()
 
+    monkeypatch.setattr("scheduler_core.recording.writing.session.FEW_SLOTS", -1)
     scripted.submit(1, wants="TARGET.Memroy > 1")
     record_with("node1", "node2")
     restart = scripted.now - 10
     collector = ClassAd({"MyType": "Collector", "Name": "cm", "DaemonStartTime": restart})
-    scripted.parts["daemons"] = (collector,)
+    scripted.snapshot = snapshot
     record_with()
     for _ in range(8):
         record_with("node1")

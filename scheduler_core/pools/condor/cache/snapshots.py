@@ -63,7 +63,7 @@ class PoolCache:
         cache = self._last_used = self._cache_for(needs)
         # Liveness tells which of the machines that leave had fallen silent.
         readings = cache.poll(needs | LIVENESS, fresh=fresh) if needs.slots else []
-        slots = cache.reader
+        slots, was_silent = cache.reader, bool(cache.reader.problem)
         queues = self._read_queues(deadline, fresh=fresh, has_jobs=needs.has_jobs)
         # A console's first rows must not wait for these, but a caller that waits for all gains.
         others = self._poll_others(needs, fresh=True) if fresh else []
@@ -75,8 +75,8 @@ class PoolCache:
         # The time is taken here, or waiting for a hung daemon below would make slots look stale.
         now = self._now()
         if all(feed.read_at or feed.problem for feed in feeds):
-            if not fresh:
-                self._poll_others(needs, fresh=False)
+            if not fresh or (was_silent and not slots.problem):
+                others += self._poll_others(needs, fresh=fresh)
             others += self._config.poll(fresh=fresh) if "settings" in needs.parts else []
             deadline.wait_for(others if fresh else [])
             later = self._poll_dependents(needs, fresh=fresh)
