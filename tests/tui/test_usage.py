@@ -53,12 +53,13 @@ async def test_the_fix_is_previewed_and_then_no_longer_offered():
         assert [job.ad.integer("RequestMemory") for job in pool.whole.values()] == [640, 640]
 
 
-async def test_another_pool_is_read_afresh():
+async def test_another_moment_is_read_afresh():
     async with running(pool_of_two_users(), pane="Users") as terminal:
         await terminal.press("U", "p", "p", "p")
         await terminal.sees("bob")
         pane = terminal.app.main.pane
         terminal.app.main.show_state = lambda *_: None
         other = PoolWithHistory([finished(extra='Owner = "eve"')])
-        pane.show_state(replace(pane.pool_state, pool=other))
+        pane.change_moment(replace(pane.pool_state, pool=other))
+        pane.show_state(pane.pool_state)
         await terminal.sees("eve", without=["bob"])

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from scheduler_core.usage.report import read_usage
+from scheduler_core.usage.totals import Grouping, Period
 from tests.support.real_condor import NEVER_RUNS, point_at, running_pool
 from tests.support.waiting import wait_until
 
@@ -114,13 +116,13 @@ def test_an_evicted_job_is_cut_where_its_runs_really_were(condor, usage):
         assert row["lost_core_hours"] * 3600 == pytest.approx(4 if since == first else 0)
 
 
-def test_it_says_when_the_history_is_too_short(condor, usage):
+def test_it_says_when_the_history_is_too_short(condor, usage, connect):
     assert "reaches back only to" in usage("--since", "1d").err
     last = int(condor.run("condor_history", "-limit", "1", "-af", "EnteredCurrentStatus"))
     assert usage("--since", last).err == ""
     # Here the scan stops at the first record, and only the second look finds it.
-    beyond = usage("--since", last + 600)
-    assert (beyond.json, beyond.err) == ([], "")
+    beyond = read_usage(connect(condor), Grouping.USER, Period(last + 600))
+    assert (beyond.rows, beyond.sources.warnings) == ([], ())
 
 
 def test_the_fix_lets_as_many_run_as_was_said_and_is_audited(condor, usage, cli):
