@@ -5,7 +5,7 @@ import pytest
 
 from scheduler_core.model import Hold, JobId, JobRef, Remove, SetPriority
 from scheduler_core.model.daemon_ads import is_refilling
-from scheduler_core.model.needs import EVERY_SLOT, Needs
+from scheduler_core.model.needs import Needs
 from scheduler_core.pools import BadRequest, Unreachable, carry_out, make_plan
 from tests.support.real_condor import SECOND_SCHEDD
 from tests.support.waiting import wait_until
@@ -138,7 +138,7 @@ def test_the_local_schedd_works_without_the_collector(two, connect):
 
 def test_the_first_answer_after_the_collectors_return_is_all_fresh(start_condor, connect):
     def read():
-        return pool.snapshot_for(Needs().reading(["Name"], EVERY_SLOT).also("daemons"))
+        return pool.snapshot_for(Needs(has_jobs=False).reading(["Name"]).also("daemons"))
 
     condor = start_condor()
     pool, collector = connect(condor), condor.daemon("collector")
