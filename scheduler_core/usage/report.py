@@ -1,13 +1,13 @@
 """A pool's usage in a period, with what is missing from it."""
 
 import math
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from scheduler_core.classad import Expr
 from scheduler_core.model import Ability, JobStatus, Listing
+from scheduler_core.model.needs import Needs
 from scheduler_core.model.units import moment
 from scheduler_core.pools import Pool, PoolError
 from scheduler_core.pools.finished_job import FinishedJobs
@@ -61,7 +61,8 @@ def pool_time(pool: Pool) -> float:
     if pool.info.as_of is not None:
         return pool.info.as_of
     if pool.info.is_live:
-        return time.time()
+        # The pool's clock, which stamped its jobs, need not be this machine's.
+        return pool.snapshot_for(Needs(has_jobs=False).only(), wait=1).now
     dump = pool.snapshot()
     # A history that stands alone has only its file's date, which changes when it is copied.
     last = dump.history[0].ad.integer("EnteredCurrentStatus") if _is_history_alone(pool) else 0

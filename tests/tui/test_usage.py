@@ -20,10 +20,7 @@ def pool_of_two_users():
     return PoolWithHistory([*oversized_batch(), bobs], [queued(0), queued(1)], [ads.slot("n1")])
 
 
-async def test_the_keys_change_the_period_and_the_grouping_and_the_list_exports(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setattr("scheduler_core.usage.report.time", type("", (), {"time": lambda: NOW}))
+async def test_the_keys_change_the_period_and_the_grouping_and_the_list_exports(tmp_path):
     async with running(pool_of_two_users(), (80, 24), "Users") as terminal:
         await terminal.press("U")
         await terminal.sees("By user, the last day", "amy", "━" * 12, without=["bob", "reaches"])
