@@ -66,6 +66,10 @@ class Expr:
     def __hash__(self) -> int:
         return hash(self.text)
 
+    def __reduce__(self) -> tuple[type["Expr"], tuple[str]]:
+        """Compiled code cannot be pickled."""
+        return Expr, (self.text,)
+
     def __repr__(self) -> str:
         return f"Expr({self.text!r})"
 

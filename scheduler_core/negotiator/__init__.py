@@ -1,4 +1,5 @@
 """A pure model of HTCondor's negotiator: which idle jobs a cycle starts, and where.
 
-`cycle.negotiate` takes a `PoolModel` and gives the next one, so it can be run forward.
+`cycle.negotiate` takes a `PoolModel` and gives the next one. A forecast runs the same
+`NegotiationCycle` on `CycleSlots` of its own.
 """

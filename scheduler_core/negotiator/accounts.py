@@ -28,8 +28,13 @@ class Customer:
 
     def priority(self, in_use: float, now: float, half_life: float) -> float:
         """The effective priority, if `in_use` has held since `as_of`. Lower is better."""
-        kept = float(0.5 ** (max(0, now - self.as_of) / half_life))
-        return self.factor * max(_LEAST_USAGE, kept * self.recent_usage + (1 - kept) * in_use)
+        half_lives = max(0, now - self.as_of) / half_life
+        return self.factor * recent_usage_after(self.recent_usage, in_use, half_lives)
+
+
+def recent_usage_after(before: float, in_use: float, half_lives: float) -> float:
+    kept = float(0.5**half_lives)
+    return max(_LEAST_USAGE, kept * before + (1 - kept) * in_use)
 
 
 class Accountant:
@@ -53,7 +58,7 @@ class Accountant:
 
     def _read(self, name: str, record: ClassAd) -> Customer:
         group = self._groups.group_of(name)
-        factor = record.number("PriorityFactor") or self._first_factor(name, group)
+        factor = record.number("PriorityFactor") or first_factor(self._settings, name, group.name)
         factor = min(factor, _LARGEST) if factor >= 1 else 1
         ceiling = record.integer("Ceiling", -1)
         return Customer(
@@ -68,11 +73,11 @@ class Accountant:
             is_ceiling_temporary=record.integer("CeilingLeaseExpiration") > self._now,
         )
 
-    def _first_factor(self, name: str, group: Group) -> float:
-        """The factor that a user gets who has no record yet."""
-        settings = self._settings
-        if name.startswith("nice-user"):
-            return settings.number("NICE_USER_PRIO_FACTOR", 1)
-        is_local = settings.text("ACCOUNTANT_LOCAL_DOMAIN") in ("", name.partition("@")[2])
-        usual = settings.number("DEFAULT_PRIO_FACTOR" if is_local else "REMOTE_PRIO_FACTOR")
-        return settings.number(f"GROUP_PRIO_FACTOR_{group.name}") or usual or 1
+
+def first_factor(settings: NegotiatorSettings, name: str, group: str) -> float:
+    """The factor that a user gets who has no record yet."""
+    if name.startswith("nice-user"):
+        return settings.number("NICE_USER_PRIO_FACTOR", 1)
+    is_local = settings.text("ACCOUNTANT_LOCAL_DOMAIN") in ("", name.partition("@")[2])
+    usual = settings.number("DEFAULT_PRIO_FACTOR" if is_local else "REMOTE_PRIO_FACTOR")
+    return settings.number(f"GROUP_PRIO_FACTOR_{group}") or usual or 1

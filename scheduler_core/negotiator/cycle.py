@@ -7,11 +7,12 @@ from math import inf
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.negotiator.accounts import Customer
+from scheduler_core.negotiator.advertised_slots import AdvertisedSlots, Pick
 from scheduler_core.negotiator.groups import Group
-from scheduler_core.negotiator.offers import Candidates
-from scheduler_core.negotiator.pool_model import PoolModel
+from scheduler_core.negotiator.pool_model import PoolModel, Shares
 from scheduler_core.negotiator.requests import Place, ResourceRequest, SubmitterQueue
-from scheduler_core.negotiator.schedds import Schedds, Start
+from scheduler_core.negotiator.schedds import Schedds
+from scheduler_core.negotiator.slots import Candidates, Start
 
 
 @dataclass(frozen=True)
@@ -20,25 +21,24 @@ class Chance:
 
     #: The order of submitters that tie.
     order: Callable[[SubmitterQueue], float]
-    #: The pick among slots that tie.
-    pick: Callable[[list[int]], int]
     #: Whether schedds use their leftovers before the next spin, and not only after the cycle.
     are_schedds_quick: bool
 
 
-def negotiate(pool: PoolModel, chance: Chance) -> tuple[list[Start], PoolModel]:
+def negotiate(pool: PoolModel, chance: Chance, pick: Pick) -> tuple[list[Start], PoolModel]:
     """The jobs that one cycle starts, and the pool once they run."""
-    schedds = Schedds(pool)
-    cycle = _NegotiationCycle(pool, schedds, chance)
+    slots = AdvertisedSlots(pool, pick)
+    schedds = Schedds(slots, pool.usage, pool.limits_in_use, pool.started)
+    cycle = NegotiationCycle(pool, schedds, chance)
     cycle.run()
     return schedds.starts, replace(
         pool,
-        offers=pool.offers.after(~cycle.open, schedds.leftovers),
+        offers=pool.offers.after(~cycle.open, slots.leftovers),
         preemptable=pool.preemptable & cycle.open,
         usage={customer: weight for customer, weight in schedds.usage.items() if weight > 0},
         limits_in_use=dict(schedds.limits_in_use),
         started=schedds.started,
-        lightest_cut=schedds.lightest_cut,
+        lightest_cut=slots.lightest_cut,
     )
 
 
@@ -51,24 +51,30 @@ class _Turn:
     free_limit: float
     ceiling: float
     may_exceed: bool
-    last_offered: Place
+    is_offered: Callable[[Place], bool] | None
     used: float = 0
     free_used: float = 0
     #: For each request that was matched, its idle jobs that the negotiator takes to be served.
     skipped: dict[ResourceRequest, int] = field(default_factory=dict)
 
 
-class _NegotiationCycle:
-    def __init__(self, pool: PoolModel, schedds: Schedds, chance: Chance) -> None:
+class NegotiationCycle:
+    """It starts jobs through `schedds`."""
+
+    def __init__(self, pool: Shares, schedds: Schedds, chance: Chance) -> None:
+        self._pool, self._schedds, self._chance, self._slots = pool, schedds, chance, schedds.slots
         #: The slots that can still be had.
-        self.open = pool.offers.free | pool.preemptable
-        self._pool, self._schedds, self._chance, self._offers = pool, schedds, chance, pool.offers
+        self.open = self._slots.free | self._slots.preemptable
+        #: How often a submitter or a request has been considered, as a measure of the effort.
+        self.steps = 0
+        self._queued = sum(schedds.idle(e) for each in pool.submitters for e in each.requests)
         flag = pool.settings.flag
         self._considers_preemption = flag("NEGOTIATOR_CONSIDER_PREEMPTION")
         self._ignores_priorities = flag("NEGOTIATOR_IGNORE_USER_PRIORITIES")
         self._is_depth_first = flag("NEGOTIATOR_DEPTH_FIRST")
-        # Until the next cycle, a match is charged the whole of a partitionable slot.
-        self._charged = defaultdict(float, pool.usage)
+        self._gets_leftovers = flag("NEGOTIATOR_USE_SLOT_WEIGHTS")
+        #: Until the next cycle, a match is charged the whole of a partitionable slot.
+        self.charged = defaultdict(float, pool.usage)
         self._charged_by_group = defaultdict(float, pool.group_usage)
 
     def run(self) -> None:
@@ -102,7 +108,7 @@ class _NegotiationCycle:
         self, submitters: list[SubmitterQueue], group: Group | None, pie: float
     ) -> None:
         """Submitters that are done leave the list, and so miss the group's later turns."""
-        below = [each for each in submitters if self._charged[each.customer] < each.customer.floor]
+        below = [each for each in submitters if self.charged[each.customer] < each.customer.floor]
         self._spin(below, group, pie, is_first=True, is_for_floors=True)
         is_first = True
         while self._spin(submitters, group, pie, is_first=is_first, is_for_floors=False):
@@ -132,29 +138,30 @@ class _NegotiationCycle:
 
         def slice_of(customer: Customer) -> float:
             # Rounded, or a share of one third of 12 would not hold 4.
-            fair = round(size / priorities[customer] / total, 9) - self._charged[customer]
+            fair = round(size / priorities[customer] / total, 9) - self.charged[customer]
             allowed = inf if self._ignores_priorities else max(0, fair)
             return allowed if self._considers_preemption else min(allowed, room_at_first)
 
         def order(submitter: SubmitterQueue) -> tuple[float, float, float]:
-            used, more = self._charged[submitter.customer], slice_of(submitter.customer)
+            used, more = self.charged[submitter.customer], slice_of(submitter.customer)
             fed = used / (used + more) if used + more else inf
             return priorities[submitter.customer], fed, self._chance.order(submitter)
 
         if is_first:
             submitters.sort(key=order)
         left = sum(slice_of(each.customer) for each in submitters)
-        may_exceed, least = is_first and self._considers_preemption, self._pool.least_weight
-        last_offered = {each: self._schedds.last_offered(each) for each in submitters}
+        may_exceed, least = is_first and self._considers_preemption, self._slots.least_weight
+        offers = {each: self._schedds.offer(each) for each in submitters}
+        self.steps += len(submitters)
         has_changed = False
         for submitter in list(submitters):
             if not (may_exceed or room()):
                 break
             customer = submitter.customer
             limit = min(slice_of(customer), customer.floor if is_for_floors else inf, left)
-            ceiling = customer.ceiling - self._charged[customer] // 1
+            ceiling = customer.ceiling - self.charged[customer] // 1
             free_limit = min(slice_of(customer), room_at_first)
-            turn = _Turn(limit, free_limit, ceiling, may_exceed, last_offered[submitter])
+            turn = _Turn(limit, free_limit, ceiling, may_exceed, offers[submitter])
             has_jobs = self._schedds.has_idle_jobs(submitter)
             if has_jobs and not is_first and limit < least:
                 continue
@@ -169,80 +176,76 @@ class _NegotiationCycle:
 
     def _serve(self, submitter: SubmitterQueue, turn: _Turn) -> bool:
         """Match the submitter's jobs. Tells whether its limit, and not its jobs, ended the turn."""
-        schedds, was_limited, last = self._schedds, False, None
+        schedds, slots, was_limited, last = self._schedds, self._slots, False, None
         for request, _ in schedds.in_order(each for each in submitter.requests if each.is_offered):
+            self.steps += 1
             is_over = turn.used >= turn.limit
-            may_preempt = self.open & self._pool.preemptable
+            may_preempt = self.open & slots.preemptable
             if (is_over and not (turn.may_exceed and may_preempt)) or turn.used >= turn.ceiling:
                 return True
-            if not self.open or schedds.next_place(request) > turn.last_offered:
+            if not self.open or (
+                turn.is_offered and not turn.is_offered(schedds.next_place(request))
+            ):
                 break
             if schedds.idle(request) <= turn.skipped.get(request, 0) or not schedds.allowance(
                 request
             ):
                 continue
-            job = self._as_negotiated(request)
-            free = 0 if is_over else self._offers.free_for(request, job) & self.open
+            job = slots.as_negotiated(request, self.charged, self._charged_by_group)
+            free = 0 if is_over else slots.free_for(request, job) & self.open
             by_rank = by_priority = 0
             if may_preempt:
-                by_rank, by_priority = self._preemptable(request, job)
+                by_rank, by_priority = (
+                    each & self.open for each in slots.preemptable_by(request, job)
+                )
                 by_priority *= not is_over
+            last, is_again = request, request is last
+            if not (free or by_rank or by_priority):
+                continue
             for_free = self._affordable(turn.free_used, turn.free_limit)
             for_any = self._affordable(turn.used, turn.limit)
             # The negotiator tests the limit for rank too, but only as it reuses its last list.
-            for_rank = for_any | for_free if request is last else -1
+            for_rank = for_any | for_free if is_again else -1
             allowed = Candidates(free & for_free, by_rank & for_rank, by_priority & for_any)
             if any(allowed):
                 self._match(request, job, allowed, turn)
             else:
-                was_limited |= bool(free | by_rank | by_priority)
-            last = request
+                was_limited = True
         return was_limited or turn.used >= min(turn.limit, turn.ceiling)
-
-    def _preemptable(self, request: ResourceRequest, job: ClassAd) -> tuple[int, int]:
-        pool = self._pool
-        own = pool.claims.get(request.submitter.customer, 0)
-        by_rank, by_priority = pool.offers.preemptable(
-            pool.claims_index, job, pool.preemptable, own
-        )
-        return by_rank & self.open, by_priority & self.open
-
-    def _as_negotiated(self, request: ResourceRequest) -> ClassAd:
-        customer, charged = request.submitter.customer, (self._charged, self._charged_by_group)
-        return request.ad.updated(self._pool.facts_about("Submitter", customer, *charged))
 
     def _affordable(self, used: float, limit: float) -> int:
         """A turn's first match may be of any weight."""
-        return -1 if used <= 0 < limit else self._offers.within(limit - used)
+        return -1 if used <= 0 < limit else self._slots.within(limit - used)
 
     def _match(
         self, request: ResourceRequest, job: ClassAd, allowed: Candidates, turn: _Turn
     ) -> None:
-        number = self._chance.pick(self._offers.best(self._pool.claims_index, job, allowed))
+        number = self._slots.best(request, job, allowed)
         slot, customer, schedds = 1 << number, request.submitter.customer, self._schedds
-        weight = self._offers.weight(slot)
+        weight = self._slots.weight(number)
         self.open ^= slot
-        self._charged[customer] += weight
+        self.charged[customer] += weight
         self._charged_by_group[customer.group] += weight
         turn.used += weight
-        start = Start(request, number, "rank" if slot & allowed.by_rank else "priority")
         if slot & allowed.free:
             turn.free_used += weight
             first = schedds.first_for(request, number) if request in turn.skipped else request
             start = Start(first, number, "match")
-        schedds.claim(start, weight)
+        else:
+            start = Start(request, number, "rank" if slot & allowed.by_rank else "priority")
+        schedds.claim(start, gets_leftovers=self._gets_leftovers)
         turn.skipped[request] = turn.skipped.get(request, 0) + (start.request is not request)
-        if self._is_depth_first and not slot & self._pool.partitionable:
-            turn.skipped[request] += _jobs_in_slot(job, self._offers.index.slots[number]) - 1
+        if self._is_depth_first and not slot & self._slots.partitionable:
+            turn.skipped[request] += self._jobs_in_slot(job, number) - 1
         # Leftovers and later matches race for the last places under a schedd's cap.
-        is_race = self._chance.are_schedds_quick and schedds.is_near_a_cap(request)
+        is_race = self._chance.are_schedds_quick and schedds.is_near_a_cap(request, self._queued)
         if self._is_depth_first or is_race:
             schedds.fill_leftovers()
 
-
-def _jobs_in_slot(job: ClassAd, slot: ClassAd) -> int:
-    """As NEGOTIATOR_DEPTH_FIRST reckons it, even for a static slot, which runs only one."""
-    fits = (
-        slot.integer(name) // max(1, job.integer(f"Request{name}")) for name in ("Cpus", "Memory")
-    )
-    return max(1, min(fits))
+    def _jobs_in_slot(self, job: ClassAd, slot: int) -> int:
+        """As NEGOTIATOR_DEPTH_FIRST reckons it, even for a static slot, which runs only one."""
+        fits = (
+            self._slots.amount(slot, name) // max(1, job.integer(f"Request{name}"))
+            for name in ("Cpus", "Memory")
+        )
+        return max(1, min(fits))

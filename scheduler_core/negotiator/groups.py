@@ -47,8 +47,8 @@ class Group:
 
 class GroupTree:
     def __init__(self, settings: NegotiatorSettings, pool_size: float) -> None:
-        self._settings, self._pool_size = settings, pool_size
-        self.root, self._most = Group(NO_GROUP), dict[Group, float]()
+        self._settings, self.root = settings, Group(NO_GROUP)
+        self._sort_expr = settings.expr("GROUP_SORT_EXPR")
         self._by_name = {"": self.root}
         for name in sorted(settings.words("GROUP_NAMES"), key=lambda n: (n.count("."), n.lower())):
             # HTCondor drops a group whose parent is not listed.
@@ -58,6 +58,10 @@ class GroupTree:
                 self._by_name[name.lower()] = parent.children[-1]
         self.groups = list(self._by_name.values())
         self.root.autoregroups = any(group.autoregroups for group in self.groups)
+        self.resize(pool_size)
+
+    def resize(self, pool_size: float) -> None:
+        self._pool_size, self._most = pool_size, dict[Group, float]()
         self._assign_quotas(self.root, pool_size)
 
     def _read(self, name: str, parent: Group) -> Group:
@@ -127,7 +131,7 @@ class GroupTree:
         facts = ClassAd({
             "AccountingGroup": group.name, "GroupQuota": float(group.quota),
             "GroupResourcesInUse": float(usage[group]), "GroupResourcesAllocated": allotted[group],
-            "Place": self._settings.expr("GROUP_SORT_EXPR") or 0,
+            "Place": self._sort_expr or 0,
         })  # fmt: skip
         place = facts.number("Place")
         return inf if place is None else place

@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from struct import pack, unpack
-from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.references import names_in
@@ -15,6 +14,7 @@ from scheduler_core.matching.slot_sets import members
 from scheduler_core.negotiator.leftovers import Leftovers
 from scheduler_core.negotiator.requests import ResourceRequest
 from scheduler_core.negotiator.settings import NegotiatorSettings
+from scheduler_core.negotiator.slots import Candidates
 
 #: What the negotiator adds to a claimed slot's ad, about whoever has the claim.
 REMOTE_ATTRIBUTES = (
@@ -25,14 +25,6 @@ _JOB_RANK = Expr("MY.Rank")
 _PREFERS, _IS_INDIFFERENT = Expr("MY.Rank > MY.CurrentRank"), Expr("MY.Rank >= MY.CurrentRank")
 _NO_JOB = ClassAd()
 _LARGEST_SINGLE = 3.4e38
-
-
-class Candidates(NamedTuple):
-    """The slots that a job matches, by how it would get them."""
-
-    free: int
-    by_rank: int
-    by_priority: int
 
 
 def weight_expr(settings: NegotiatorSettings) -> Expr:
@@ -138,12 +130,12 @@ class SlotOffers:
         known, tiers = self._tiers.get(key, (0, []))
         if new := among & ~known:
             values = index.values(expr, job, side, new)
-            tiers = _merged([*tiers, *((_as_rank(value, side), s) for value, s in values)])
+            tiers = _merged([*tiers, *((as_rank(value, side), s) for value, s in values)])
             self._tiers[key] = known | new, tiers
         return next(top for _, slots in tiers if (top := slots & among))
 
 
-def _as_rank(value: object, side: Side) -> float:
+def as_rank(value: object, side: Side) -> float:
     """The negotiator rounds its own ranks to single precision, which makes ties."""
     if not isinstance(value, int | float) or math.isnan(value):
         return 0 if side is Side.JOB else -math.inf

@@ -17,21 +17,34 @@ from scheduler_core.negotiator.settings import NegotiatorSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class PoolModel:
-    """Sets of slots are those of `offers.index`."""
+class Shares:
+    """Who wants slots, who has them, and the policy that divides them."""
 
     settings: NegotiatorSettings
     groups: GroupTree
     pool_size: float
+    submitters: Sequence[SubmitterQueue]
+    priorities: Mapping[Customer, float]
+    #: The slot weight in use.
+    usage: Mapping[Customer, float]
+
+    @cached_property
+    def group_usage(self) -> Mapping[Group, float]:
+        usage = defaultdict[Group, float](float)
+        for customer, weight in self.usage.items():
+            usage[customer.group] += weight
+        return dict(usage)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolModel(Shares):
+    """Sets of slots are those of `offers.index`."""
+
     offers: SlotOffers
     partitionable: int
     #: The slots that each customer has claimed, and those of all that a job may preempt.
     claims: Mapping[Customer, int]
     preemptable: int
-    submitters: Sequence[SubmitterQueue]
-    priorities: Mapping[Customer, float]
-    #: The slot weight in use.
-    usage: Mapping[Customer, float]
     limits_in_use: Mapping[JobLimit, float]
     #: How many jobs of each request earlier cycles have started.
     started: Mapping[ResourceRequest, int] = field(default_factory=dict)
@@ -41,13 +54,6 @@ class PoolModel:
     @property
     def least_weight(self) -> float:
         return min([self.lightest_cut, *self.offers.by_weight])
-
-    @cached_property
-    def group_usage(self) -> Mapping[Group, float]:
-        usage = defaultdict[Group, float](float)
-        for customer, weight in self.usage.items():
-            usage[customer.group] += weight
-        return dict(usage)
 
     @cached_property
     def claims_index(self) -> SlotIndex:

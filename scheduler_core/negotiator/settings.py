@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from math import isfinite
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, evaluate
+from scheduler_core.classad import ClassAd, Expr
 
 #: By knob, the value that a stock negotiator has.
 STOCK = {
@@ -53,20 +53,20 @@ FAMILIES = (
     r"CONCURRENCY_LIMIT_DEFAULT_[\w.]+",
     r"GROUP_(ACCEPT_SURPLUS|AUTOREGROUP|QUOTA|PRIO_FACTOR)_[\w.]+",
 )
-_UNMODELLED = (
+UNMODELLED = (
     "ALLOW_PSLOT_PREEMPTION", "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION", "USE_GLOBAL_JOB_PRIOS",
 )  # fmt: skip
 _MUST_PARSE = (
     "GROUP_SORT_EXPR", "NEGOTIATOR_POST_JOB_RANK", "NEGOTIATOR_PRE_JOB_RANK",
     "NEGOTIATOR_SLOT_CONSTRAINT", "PREEMPTION_RANK", "PREEMPTION_REQUIREMENTS",
 )  # fmt: skip
-_NO_AD = ClassAd()
 
 
 class NegotiatorSettings:
     def __init__(self, knobs: Mapping[str, str]) -> None:
         """`knobs` are by upper-case name. One that is missing has its stock value."""
         self._knobs = {**STOCK, **knobs}
+        self._numbers: dict[str, float | None] = {}
 
     def text(self, knob: str) -> str:
         return self._knobs.get(knob.upper(), "").strip()
@@ -85,15 +85,20 @@ class NegotiatorSettings:
 
     def number(self, knob: str, default: float = 0) -> float:
         """HTCondor takes any constant expression for a number or a boolean."""
-        expr = self.expr(knob)
-        try:
-            value = evaluate(expr, _NO_AD) if expr else None
-        except BudgetExceeded:
-            return default
-        return float(value) if isinstance(value, int | float) and isfinite(value) else default
+        if knob not in self._numbers:
+            expr = self.expr(knob)
+            value = ClassAd({"the knob": expr}).value("the knob") if expr else None
+            is_number = isinstance(value, int | float) and isfinite(value)
+            self._numbers[knob] = float(value) if is_number else None  # type: ignore[arg-type]
+        number = self._numbers[knob]
+        return default if number is None else number
 
     def flag(self, knob: str) -> bool:
         return bool(self.number(knob))
+
+    @property
+    def half_life(self) -> float:
+        return max(0, self.number("PRIORITY_HALFLIFE")) or 1
 
     def invalid(self) -> Iterator[str]:
         """The knobs at whose values a negotiator exits."""
@@ -109,4 +114,4 @@ class NegotiatorSettings:
     @property
     def unmodelled(self) -> list[str]:
         """The knobs in force that change who starts, in ways that the model does not follow."""
-        return list(filter(self.flag, _UNMODELLED))
+        return list(filter(self.flag, UNMODELLED))

@@ -17,7 +17,7 @@ from scheduler_core.matching.slot_sets import first
 _MOVED_BY_CLOCK = ("mycurrenttime", "clockmin", "clockday")
 # Slots that differ in more ways than this are almost always pilots, whose time only runs out.
 _MAX_KINDS = 48
-_MAX_ROUNDS = 16
+_MAX_ROUNDS, _MAX_CHANGES = 16, 2000
 
 
 class WindowChange(NamedTuple):
@@ -117,6 +117,24 @@ def closing(
         last = soonest if last is None or soonest.when > last.when else last
         among &= ~kind.slots
     return None if among else last
+
+
+def open_periods(
+    analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int, until: float
+) -> Iterator[tuple[int, list[int]]]:
+    """Like slots, with the times at which the clauses begin, cease, begin and so on to hold."""
+    for kind in _like_slots(analysis, timed, job, among):
+        times: list[int] = []
+        while len(times) < _MAX_CHANGES:
+            opening = kind.opening(times[-1] if times else 0, until)
+            if opening is None or opening.when > until:
+                break
+            ends = (kind.next_change(each, opening.when, until, to=False) for each in kind.clauses)
+            times += [opening.when, *sorted(end.when for end in ends if end)[:1]]
+            if len(times) % 2:
+                break
+        if kind.clauses:
+            yield kind.slots, times
 
 
 def _like_slots(

@@ -70,12 +70,17 @@ def unread_group(analysis: PoolAnalysis, job: Job) -> str:
     return "" if is_known else job.ad.string("AccountingGroup").rpartition(".")[0]
 
 
-def unread_rivals(analysis: PoolAnalysis, request: ResourceRequest, free: int) -> Iterator[Cause]:
-    """The jobs of schedds that were not read, if they could use up the slots `free` or a limit."""
+def unread_idle_jobs(analysis: PoolAnalysis) -> dict[str, int]:
+    """How many each schedd has whose queue was not read."""
     snapshot = analysis.snapshot
     silent = {feed.name for feed in snapshot.failures if not feed.read_at}
     unread = (*snapshot.other_schedds, *(s for s in snapshot.schedds if s.string("Name") in silent))
-    waiting = {ad.string("Name"): idle for ad in unread if (idle := ad.integer("TotalIdleJobs"))}
+    return {ad.string("Name"): idle for ad in unread if (idle := ad.integer("TotalIdleJobs"))}
+
+
+def unread_rivals(analysis: PoolAnalysis, request: ResourceRequest, free: int) -> Iterator[Cause]:
+    """The jobs of schedds that were not read, if they could use up the slots `free` or a limit."""
+    waiting = unread_idle_jobs(analysis)
     limits = (each.maximum for each in request.limits if each.schedd is None)
     quotas = (each.hard_limit for each in request.submitter.customer.group.lineage)
     if free and sum(waiting.values()) >= max(1, min(free.bit_count(), *limits, *quotas)):

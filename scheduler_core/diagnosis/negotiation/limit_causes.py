@@ -1,6 +1,7 @@
 """Concurrency limits, schedds' caps, ceilings and quotas, when they are too small or used up."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from scheduler_core.classad import Expr
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
@@ -11,6 +12,7 @@ from scheduler_core.matching.match import Side
 from scheduler_core.model import Job
 from scheduler_core.model.units import pluralize
 from scheduler_core.negotiator.accounts import Customer
+from scheduler_core.negotiator.advertised_slots import AdvertisedSlots
 from scheduler_core.negotiator.groups import Group
 from scheduler_core.negotiator.pool_model import PoolModel
 from scheduler_core.negotiator.requests import JobLimit
@@ -122,10 +124,11 @@ def used_up(analysis: PoolAnalysis, now: PoolModel, fate: Fate) -> Iterator[Caus
 
 def _not_offered(analysis: PoolAnalysis, fate: Fate) -> Iterator[Cause]:
     request, later = fate.request, fate.run.pool
-    schedds = analysis.cached(("schedds", fate.run), lambda: Schedds(later))
+    make = partial(Schedds, AdvertisedSlots(later), later.usage, later.limits_in_use, later.started)
+    schedds = analysis.cached(("schedds", fate.run), make)
     submitter, cap = request.submitter, request.cap_of_schedd
-    last = analysis.cached((submitter, fate.run), lambda: schedds.last_offered(submitter))
-    if cap and request.places[fate.place] > last:
+    is_offered = analysis.cached((submitter, fate.run), lambda: schedds.offer(submitter))
+    if cap and is_offered and not is_offered(request.places[fate.place]):
         spare = pluralize(cap.maximum - later.limits_in_use.get(cap, 0), "job")
         yield _about(
             cap,

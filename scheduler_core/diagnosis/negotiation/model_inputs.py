@@ -93,7 +93,7 @@ class ModelInputs:
         )
 
     @cached_property
-    def _pool_size(self) -> float:
+    def pool_size(self) -> float:
         counted = self._passing("NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", self.offers.visible)
         size = self._as_advertised.weight(counted)
         if self.is_partial:  # It may lack the dynamic slots.
@@ -103,7 +103,7 @@ class ModelInputs:
 
     @cached_property
     def groups(self) -> GroupTree:
-        return GroupTree(self.settings, self._pool_size)
+        return GroupTree(self.settings, self.pool_size)
 
     @cached_property
     def _accountant(self) -> Accountant:
@@ -181,7 +181,8 @@ class ModelInputs:
             used |= tally([job.ad for job in analysis.running.values()])
         return {**used, **self.schedds.caps_in_use}
 
-    def _preemptable(self) -> int:
+    @cached_property
+    def preemptable(self) -> int:
         analysis, settings = self._analysis, self.settings
         if not settings.flag("NEGOTIATOR_CONSIDER_PREEMPTION"):
             return 0
@@ -197,25 +198,23 @@ class ModelInputs:
     def pool_model(self, idle: Iterable[Job]) -> PoolModel:
         """The model, with these whole jobs as the queue."""
         submitters: dict[tuple[Customer, str], SubmitterQueue] = {}
-        for jobs in self._like_jobs(idle):
+        for jobs in self.like_jobs(idle):
             job, customer = jobs[0], self.customer_of(jobs[0])
             submitter = submitters.setdefault(
                 (customer, job.id.schedd), SubmitterQueue(customer, job.id.schedd)
             )
-            is_parallel = job.ad.integer("JobUniverse") == Universe.PARALLEL
-            if job.needs_slot and not is_parallel:
+            if is_negotiated(job):
                 submitter.requests.append(self._request(submitter, jobs))
-        usage, now = self.usage, self._snapshot.now
-        half_life = self.settings.number("PRIORITY_HALFLIFE") or 1
+        usage, now, half_life = self.usage, self._snapshot.now, self.settings.half_life
         customers = (*usage, *self.claims, *(customer for customer, _ in submitters))
         return PoolModel(
             settings=self.settings,
             groups=self.groups,
-            pool_size=self._pool_size,
+            pool_size=self.pool_size,
             offers=self.offers,
             partitionable=self._analysis.partitionable,
             claims=self.claims,
-            preemptable=self._preemptable(),
+            preemptable=self.preemptable,
             submitters=list(submitters.values()),
             priorities={c: c.priority(usage.get(c, 0), now, half_life) for c in customers},
             usage=usage,
@@ -235,17 +234,27 @@ class ModelInputs:
             is_offered=is_runnable and not self.hiding_knob(job),
         )
 
-    def _like_jobs(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
-        """The jobs as a schedd would put them into autoclusters."""
+    @cached_property
+    def significant_names(self) -> frozenset[str]:
+        """In lower case, what a match or a policy may read of any job."""
         roots = {"requirements", "start", "rank", *policy_names(self._snapshot.settings)}
         names = self._analysis.index.names_reached(roots)
         # WithinResourceLimits may name GlobalJobId, but reads it only of a job with shared files.
-        names = names.union(map(str.lower, REQUEST_ATTRIBUTES)) - SCOPES - {ANYTHING, "globaljobid"}
-        return (group for _, group in group_by_signature(cancellable(jobs), names))
+        names.update(map(str.lower, REQUEST_ATTRIBUTES))
+        return frozenset(names - SCOPES - {ANYTHING, "globaljobid"})
+
+    def like_jobs(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
+        """The jobs as a schedd would put them into autoclusters."""
+        return (group for _, group in group_by_signature(cancellable(jobs), self.significant_names))
 
 
 def model_inputs(analysis: PoolAnalysis) -> ModelInputs:
     return analysis.cached("model inputs", lambda: ModelInputs(analysis))
+
+
+def is_negotiated(job: Job) -> bool:
+    """A dedicated scheduler, which is not modelled, finds the slots of a parallel job."""
+    return job.needs_slot and job.ad.integer("JobUniverse") != Universe.PARALLEL
 
 
 def policy_names(settings: Mapping[str, str]) -> set[str]:

@@ -2,16 +2,16 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
 from math import inf
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Rule
+from scheduler_core.diagnosis.findings import Diagnosis, Rule, Verdict
 from scheduler_core.diagnosis.negotiation.limit_causes import CEILING, CONCURRENCY_LIMIT, QUOTA
-from scheduler_core.diagnosis.negotiation.prediction import Fate, ModelRun, Prediction
+from scheduler_core.diagnosis.negotiation.prediction import Fate, ModelRun, Prediction, prediction
 from scheduler_core.negotiator.accounts import Customer
 from scheduler_core.negotiator.requests import (
     ORDER_ATTRIBUTES,
@@ -101,6 +101,12 @@ class WaitingLine:
                 ahead[them] += bisect_left(self._cycles(rivals, fate.run), fate.latest)
         return +Counter(ahead)
 
+    def own_places(self, request: ResourceRequest, binding: Rule) -> list[list[Place]]:
+        """Those of its submitter's jobs that `ahead_of` counts if they come before a job."""
+        rivals = self._rivals(self._fitting[request])
+        own = (each for each in rivals if each.submitter is request.submitter)
+        return [each.places for each in own if _shares(binding, request, each)]
+
     def outranking(self, fate: Fate) -> int:
         """Those of its submitter's jobs ahead of it that have a higher priority."""
         request = fate.request
@@ -146,3 +152,23 @@ def line_of(analysis: PoolAnalysis, predicted: Prediction, free: int = 0) -> Wai
     """The line of a job that could have the slots `free`."""
     make = partial(WaitingLine, analysis, predicted, if_empty=not free)
     return analysis.cached(("line", predicted, not free), make)
+
+
+def jobs_ahead(analysis: PoolAnalysis, group: Diagnosis) -> Iterator[int | None]:
+    """What `why` would say of each job of a group; None where it would name no number."""
+    lead = group.causes[0]
+    if lead.ahead is None or group.verdict is not Verdict.WAITING:
+        yield from [None if lead.ahead is None else 0] * len(group.jobs)
+        return
+    predicted, known = prediction(analysis), dict[object, tuple[int, list[list[Place]]]]()
+    for job in cancellable(group.jobs):
+        fate = predicted.fate(job)
+        request, key = fate.request, (fate.request, fate.latest, fate.run)
+        place = request.places[fate.place]
+        if key not in known:
+            line = line_of(analysis, predicted, predicted.pool.offers.free_for(request, request.ad))
+            own = line.own_places(request, lead.rule)
+            everyone = line.ahead_of(fate, lead.rule).total()
+            known[key] = everyone - sum(bisect_left(places, place) for places in own), own
+        others, own = known[key]
+        yield others + sum(bisect_left(places, place) for places in own)

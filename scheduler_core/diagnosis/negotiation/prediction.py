@@ -17,7 +17,7 @@ from scheduler_core.model import Job, JobId
 from scheduler_core.negotiator.cycle import Chance, negotiate
 from scheduler_core.negotiator.pool_model import PoolModel
 from scheduler_core.negotiator.requests import ORDER_ATTRIBUTES, Place, ResourceRequest
-from scheduler_core.negotiator.schedds import Start
+from scheduler_core.negotiator.slots import Start
 
 _MOST_RUNS, _MOST_CYCLES = 12, 16
 # For all runs. A large pool gets one cycle, since there a tie decides for few of its jobs.
@@ -75,10 +75,10 @@ class Prediction:
             }
             pool = replace(pool, priorities={**pool.priorities, **apart})
         pick = (itemgetter(0), itemgetter(-1), chance.choice)[min(number // 2, 2)]
-        ties = Chance(lambda each: places.get(each, 0), pick, chance.random() < 0.5 * bool(number))
+        ties = Chance(lambda each: places.get(each, 0), chance.random() < 0.5 * bool(number))
         starts = defaultdict[ResourceRequest, list[tuple[int, Start]]](list)
         for cycle in range(1, _MOST_CYCLES + 1):
-            started, pool = negotiate(pool, ties)
+            started, pool = negotiate(pool, ties, pick)
             for start in started:
                 starts[start.request].append((cycle, start))
             work = len(self._requests) + len(started) + len(pool.offers.index.slots) // 20
