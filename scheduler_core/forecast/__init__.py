@@ -1,1 +1,1 @@
-"""What would happen under another policy."""
+"""What will happen, and what would happen under another policy."""

@@ -73,7 +73,7 @@ def what_if(
         if name.upper() not in policy:
             is_slots, attribute = _whose(analysis, name)
             (on_slots if is_slots else on_jobs)[attribute] = text
-            _expanded(attribute, text, Expr("true"))
+            expanded(attribute, text, Expr("true"))
     notes: list[str] = []
     impacts = list(_matching(analysis, jobs, on_slots, on_jobs))
     for knob, text in policy.items():
@@ -119,7 +119,9 @@ def _whose(analysis: PoolAnalysis, name: str) -> tuple[bool, str]:
     return is_slots, name
 
 
-def _expanded(name: str, text: str, old: Expr | None) -> Expr:
+def expanded(name: str, text: str, old: Expr | None) -> Expr:
+    """A setting's new value, where `$(NAME)` is the `old` one. Raises ValueError."""
+
     def value(match: re.Match[str]) -> str:
         macro = (match[1] or "").upper()
         if macro == name.upper():
@@ -139,10 +141,10 @@ def _matching(
 ) -> Iterator[Impact]:
     if not (on_slots or on_jobs):
         return
-    expanded = cache(_expanded)
+    expand = cache(expanded)
 
     def edited(ad: ClassAd, texts: Mapping[str, str]) -> ClassAd:
-        new = {name: expanded(name, texts[name], ad.get(name, _UNSET)) for name in texts}
+        new = {name: expand(name, texts[name], ad.get(name, _UNSET)) for name in texts}
         return ad.updated(new) if new else ad
 
     slots = tuple(Slot(slot.name, edited(slot.ad, on_slots)) for slot in analysis.slots)
@@ -171,7 +173,7 @@ def _policy(
         notes.append(f"{knob} decides nothing by itself, and is left out.")
         return
     current = analysis.snapshot.settings.get(knob)
-    expr = _expanded(knob, text, None if current is None else Expr(old_to_new(current) or "false"))
+    expr = expanded(knob, text, None if current is None else Expr(old_to_new(current) or "false"))
     policy = JobPolicy({_POLICY_KNOB.sub(r"\1", knob): expr})
     context, undecided, by_hand = analysis.snapshot.context, 0, 0
     # A job's own policy may act first, but the pool's then has its turn all the same.

@@ -1,0 +1,1 @@
+"""The model of HTCondor's negotiator, run forward in time."""

@@ -1,0 +1,125 @@
+"""The slots as the negotiator sees them, from one simulated cycle to the next."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping
+from functools import reduce
+from operator import add, and_, le, sub
+from random import Random
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.forecast.condor.machines import JobKind, Machines, Room, Tiers
+from scheduler_core.matching.match import Side
+from scheduler_core.matching.slot_sets import first
+from scheduler_core.negotiator.offers import as_rank, as_weight
+from scheduler_core.negotiator.requests import ResourceRequest
+from scheduler_core.negotiator.slots import Candidates, CycleSlots, Start
+
+
+class FreeSlots(CycleSlots):
+    def __init__(
+        self, machines: Machines, kinds: Mapping[ResourceRequest, JobKind], random: Random
+    ) -> None:
+        self.partitionable = machines.partitionable
+        #: The slots that each request matches at present, when they are empty.
+        self.matching = dict.fromkeys(kinds, 0)
+        #: The size and the weight of each claim that `take` has made.
+        self.taken: list[tuple[Room, float]] = []
+        self.rooms = dict(machines.sizes)
+        self._machines, self._kinds, self._random = machines, kinds, random
+        self._changed, self._with_cores = set(self.rooms), 0
+        self._claims_by_weight = Counter[float]()
+        # Amounts between two requests are alike, which keeps the tiers few.
+        requests = ((0,) * len(machines.resources), *(kind.request for kind in kinds.values()))
+        self._steps = [sorted(set(amounts)) for amounts in zip(*requests, strict=True)]
+        self._by_amount = [Tiers() for _ in self._steps]
+        self._by_lightness, self._by_rank = Tiers(), Tiers()
+        self._tiers = (*self._by_amount, self._by_lightness, self._by_rank)
+        #: The room for which each slot was last put into the tiers, and its numbers there.
+        self._filed: dict[int, tuple[Room, list[float]]] = {}
+        self._with_room: dict[Room, int] = {}
+        self._free_for: dict[ResourceRequest, int] = {}
+
+    def begin_cycle(self, in_service: int) -> None:
+        for slot in self._changed:
+            room, bit = self.rooms[slot], 1 << slot
+            if (room[0] > 0) != bool(self._with_cores & bit):
+                self._with_cores ^= bit
+            if room[0] > 0:
+                self._file(slot, bit, room)
+        self.free = self._with_cores & in_service
+        lightest = [-self._by_lightness.top(self.free)[0], *+self._claims_by_weight]
+        is_any_used_up = self.partitionable & in_service & ~self._with_cores
+        self.least_weight = 0 if is_any_used_up else min(lightest)
+        self._changed, self._with_room, self._free_for = set(), {}, {}
+
+    def _file(self, slot: int, bit: int, room: Room) -> None:
+        filed_room, before = self._filed.get(slot, ((), ()))
+        if filed_room == room:
+            return
+        numbers: list[float] = [
+            steps[bisect_right(steps, max(0, amount)) - 1]
+            for steps, amount in zip(self._steps, room, strict=True)
+        ]
+        rank = as_rank(self._machines.pre_job_rank.value(slot, room), Side.SLOT)
+        numbers += -self.weight_of(slot, room), rank
+        for at, number in enumerate(numbers):
+            if not before or before[at] != number:
+                self._tiers[at].flip(number, bit)
+                if before:
+                    self._tiers[at].flip(before[at], bit)
+        self._filed[slot] = room, numbers
+
+    def weight_of(self, slot: int, room: Room) -> float:
+        return as_weight(self._machines.weight.value(slot, room))
+
+    def claim(self, slot: int, size: Room, weight: float) -> None:
+        self.rooms[slot] = tuple(map(sub, self.rooms[slot], size))
+        self._claims_by_weight[weight] += 1
+        self._changed.add(slot)
+
+    def release(self, slot: int, size: Room, weight: float) -> None:
+        self.rooms[slot] = tuple(map(add, self.rooms[slot], size))
+        self._claims_by_weight[weight] -= 1
+        self._changed.add(slot)
+
+    def free_for(self, request: ResourceRequest, job: ClassAd) -> int:
+        found = self._free_for.get(request)
+        if found is None:
+            size = self._kinds[request].request
+            if size not in self._with_room:
+                enough = map(Tiers.at_least, self._by_amount, size)
+                self._with_room[size] = reduce(and_, enough, self.free)
+            found = self._free_for[request] = self.matching[request] & self._with_room[size]
+        return found
+
+    def within(self, weight: float) -> int:
+        return self._by_lightness.at_least(-weight)
+
+    def weight(self, slot: int) -> float:
+        return -self._filed[slot][1][-2]
+
+    def amount(self, slot: int, resource: str) -> int:
+        return self._filed[slot][0][self._machines.resources.index(resource)]
+
+    def best(self, request: ResourceRequest, job: ClassAd, candidates: Candidates) -> int:
+        among = candidates.free
+        for tiers in (self._by_rank, self._kinds[request].rank, self._machines.post_job_rank):
+            if among.bit_count() == 1:
+                return among.bit_length() - 1
+            among = tiers.top(among)[1] if tiers else among
+        skipped = int(self._random.random() * among.bit_length())
+        return first(among >> skipped) + skipped
+
+    def take(self, start: Start, most: int) -> list[float]:
+        kind, slot, weights = self._kinds[start.request], start.slot, list[float]()
+        while len(weights) < most and all(map(le, kind.request, room := self.rooms[slot])):
+            size = kind.rounded if all(map(le, kind.rounded, room)) else kind.request
+            size = size if self.partitionable >> slot & 1 else room
+            weights.append(self.weight_of(slot, size))
+            self.claim(slot, size, weights[-1])
+            self.taken.append((size, weights[-1]))
+        return weights
+
+    def has_cores(self, slot: int) -> bool:
+        return self.rooms[slot][0] > 0

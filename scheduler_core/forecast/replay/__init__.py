@@ -1,0 +1,1 @@
+"""The jobs of a past period, run again under other settings."""

@@ -1,0 +1,220 @@
+"""Replaying a period: reading it, and running it under today's settings and under new ones."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+
+from scheduler_core.classad.ad import NotFetched
+from scheduler_core.classad.stack import may_recurse
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.negotiation import doubts
+from scheduler_core.diagnosis.negotiation.model_inputs import model_inputs
+from scheduler_core.diagnosis.wording import join_names
+from scheduler_core.forecast.condor.cycles import CondorSimulation
+from scheduler_core.forecast.condor.inputs import condor_simulation
+from scheduler_core.forecast.history import PoolHistory, kinds_as_submitted
+from scheduler_core.forecast.monte_carlo import HORIZON
+from scheduler_core.forecast.replay.changes import PolicyChange
+from scheduler_core.forecast.replay.past_pool import PastPool, emptied, recorded_pool, service
+from scheduler_core.forecast.replay.report import ReplayReport, results
+from scheduler_core.forecast.replay.workload import Workload
+from scheduler_core.forecast.simulation import Arrival, Compute, Progress, in_this_thread
+from scheduler_core.model import Ability, Job, Listing
+from scheduler_core.model.units import moment
+from scheduler_core.negotiator.accounts import Customer
+from scheduler_core.operations.analysis import analysed, read_for_diagnosis
+from scheduler_core.pools import BadRequest, Pool, Refused
+from scheduler_core.pools.pool import EVERY_JOB, require
+from scheduler_core.recording.reader import Recording
+
+# So much history from before the period gives the users' priorities at its start.
+_WARM_UP = 86400
+_MOST_RUNS, _USUAL_WORK = 15, 3_000_000
+
+
+@may_recurse
+def replay(
+    pool: Pool,
+    since: float,
+    until: float,
+    settings: Mapping[str, str],
+    recording: Recording | None = None,
+    compute: Compute = in_this_thread,
+) -> ReplayReport:
+    """Run again the jobs that were submitted in this period. Raises PoolError."""
+    change = PolicyChange(settings)
+    require(pool, Ability.HISTORY)
+    snapshot = read_for_diagnosis(pool)
+    if PoolAnalysis(snapshot).is_embedded:
+        raise Refused("a replay models HTCondor's negotiator; `policy set` tries a pool.toml")
+    if since >= (until := min(until, snapshot.now)):
+        raise BadRequest("the period is empty: it must begin before it ends, and before now")
+    history = PoolHistory(pool, recording, since - _WARM_UP, EVERY_JOB)
+    recorded = recording and recorded_pool(recording, snapshot, since, until)
+
+    def prepared(today: PoolAnalysis) -> _Preparation:
+        history.read(model_inputs(today).significant_names)
+        prepare = partial(_Preparation, today, history, since, until, change)
+        notes = ["The machines are today's, with none draining or absent."]
+        try:
+            if recorded:
+                return prepare(recorded)
+        except NotFetched as missing:
+            notes.append(f"The recording's slots lack {missing.key}, which a match reads.")
+        return prepare(PastPool(today.snapshot, notes=notes))
+
+    preparation = analysed(pool, snapshot, prepared)
+    return preparation.report(compute(preparation.work))
+
+
+@dataclass(frozen=True)
+class _Work:
+    simulations: Sequence[CondorSimulation]
+    remaining: Sequence[float]
+    arrivals: Sequence[Arrival]
+    wanted: int
+    until: float
+
+    def __call__(self, progress: Progress) -> list[list[Sequence[float]]]:
+        """For each simulation, the starts in several runs that break ties in other ways."""
+        runs: list[list[Sequence[float]]] = [[] for _ in self.simulations]
+        seed, count = 0, 1
+        while seed < count:
+            for at, simulation in enumerate(self.simulations):
+                before, total = self.wanted * at, self.wanted * len(runs)
+                starts = simulation.run(
+                    self.remaining,
+                    self.arrivals,
+                    wanted=self.wanted,
+                    until=self.until,
+                    most_work=inf,
+                    seed=seed,
+                    progress=lambda done, _: progress(total if seed else before + done, total),  # noqa: B023
+                )
+                runs[at].append(starts.times)
+            # An odd number has a middle one.
+            count = count if seed else min(_MOST_RUNS, _USUAL_WORK // 2 // max(1, starts.work) | 1)
+            seed += 1
+        return runs
+
+
+class _Preparation:
+    def __init__(
+        self,
+        today: PoolAnalysis,
+        history: PoolHistory,
+        since: float,
+        until: float,
+        change: PolicyChange,
+        past: PastPool,
+    ) -> None:
+        self._today, self._history, self._change, self._past = today, history, change, past
+        self._since, self._until = since, until
+        self._workload = Workload(today, history, since, until)
+        jobs, unchanged = self._workload.jobs, PoolAnalysis(emptied(past.snapshot, since))
+        if not unchanged.slots:
+            raise Refused("a replay needs the pool's slots, and this source shows none")
+        inputs = model_inputs(unchanged)
+        self._kinds, self._kind_of = kinds_as_submitted(
+            [each.job for each in jobs], inputs.significant_names
+        )
+        self._waiting = [at for at, each in enumerate(jobs) if each.started >= since]
+        running = [at for at, e in enumerate(jobs) if e.started < since < e.started + e.seconds]
+        on_slots = [
+            Job(
+                jobs[at].job.id,
+                self._kinds[self._kind_of[at]].ad.updated(
+                    {"RemoteHost": jobs[at].host, "JobCurrentStartDate": int(jobs[at].started)}
+                ),
+            )
+            for at in running
+        ]
+        pools = [unchanged]
+        if change:
+            customers = list(dict.fromkeys(map(inputs.customer_of, self._kinds)))
+            limits = {limit.name for job in self._kinds for limit in inputs.limits_of(job)}
+            pools.append(PoolAnalysis(change.applied(unchanged.snapshot, customers, limits)))
+        self._recent_usage = self._usage_at_start(unchanged)
+        self.work = _Work(
+            [self._simulation(each, on_slots) for each in pools],
+            [jobs[at].started + jobs[at].seconds - since for at in running],
+            [
+                Arrival(jobs[at].submitted, self._kind_of[at], jobs[at].seconds)
+                for at in self._waiting
+            ],
+            sum(jobs[at].submitted <= until for at in self._waiting),
+            inf,
+        )
+        self._limits = list(self._notes(unchanged))
+
+    def _usage_at_start(self, pool: PoolAnalysis) -> dict[str, float]:
+        """By customer. Without a recording, it is worked out from the runs before the period."""
+        inputs, usage = model_inputs(pool), defaultdict[str, float](float)
+        customers: list[Customer] = list(map(inputs.customer_of, self._kinds))
+        if self._past.has_priorities:
+            return {each.name.lower(): each.recent_usage for each in customers}
+
+        def kept(time: float) -> float:
+            return float(0.5 ** (max(0, self._since - time) / inputs.settings.half_life))
+
+        for job, kind in zip(self._workload.jobs, self._kind_of, strict=True):
+            if job.started < self._since:
+                part = kept(job.started + job.seconds) - kept(job.started)
+                usage[customers[kind].name.lower()] += job.cores * part
+        return usage
+
+    def _simulation(self, pool: PoolAnalysis, running: Sequence[Job]) -> CondorSimulation:
+        made = condor_simulation(pool, running, self._kinds, self._today.now + HORIZON)
+        return replace(
+            made,
+            service=list(service(pool, self._past.events)),
+            recent_usage={c: self._recent_usage.get(c.name.lower(), 0) for c in made.recent_usage},
+        )
+
+    def _notes(self, pool: PoolAnalysis) -> Iterator[str]:
+        today, jobs = self._today, self._workload.jobs
+        oldest = max(self._history.cut_at.values(), default=0)
+        if oldest > self._since:
+            yield (
+                f"The history reaches back only to {moment(oldest, today.now)}, "
+                "so the period's earlier jobs are missing."
+            )
+        yield from self._past.notes
+        yield from self._workload.notes
+        kinds = self.work.simulations[0].kinds
+        has_no_slot = [not any(slots for _, slots in kind.matches) for kind, _ in kinds]
+        if count := sum(
+            has_no_slot[k] for j, k in zip(jobs, self._kind_of, strict=True) if j.started < inf
+        ):
+            yield f"Of the jobs that really ran, {count:,} match none of these machines."
+        if others := [ad.string("Name") for ad in today.snapshot.other_schedds]:
+            yield f"The jobs of {join_names(others)} were not read, and took slots too."
+        if not model_inputs(pool).has_settings:
+            yield "The negotiator's settings were not read, and are taken to be the stock ones."
+        for cause in doubts.unmodelled(pool, pool.parent_slots):
+            yield f"{join_names(cause.attributes)} is in force, and is not modelled."
+        if model_inputs(today).preemptable:
+            yield "The pool allows preemption, and the model preempts no job."
+
+    def report(self, runs: Sequence[Sequence[Sequence[float]]]) -> ReplayReport:
+        jobs, snapshot = self._workload.jobs, self._today.snapshot
+        wanted = [jobs[at] for at in self._waiting[: self.work.wanted]]
+        earlier = sum(each.submitted < self._since for each in wanted)
+        counted = wanted[earlier:]
+        modelled = [
+            results(counted, [run[earlier:] for run in each], snapshot.now) for each in runs
+        ]
+        feeds = {feed.name: feed for feed in (*snapshot.feeds, *self._history.sources.failures)}
+        return ReplayReport(
+            since=self._since,
+            until=self._until,
+            actual=results(counted, [[each.started for each in counted]], snapshot.now),
+            unchanged=modelled[0],
+            changed=modelled[-1],
+            has_change=bool(self._change),
+            cycle=self.work.simulations[0].timing.period,
+            limits=self._limits,
+            sources=Listing(feeds=tuple(feeds.values()), warnings=snapshot.warnings),
+        )
