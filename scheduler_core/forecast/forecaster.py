@@ -16,6 +16,7 @@ from scheduler_core.diagnosis.why import why_queue
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.forecast.arrivals import ArrivalStream, steady_submits
 from scheduler_core.forecast.condor.inputs import condor_simulation, cycle_timing, unread_jobs
+from scheduler_core.forecast.embedded import NoSimulation, embedded_simulation
 from scheduler_core.forecast.estimate import Estimate
 from scheduler_core.forecast.history import KIND_ATTRIBUTES, PoolHistory, kinds_as_submitted
 from scheduler_core.forecast.monte_carlo import HORIZON, MonteCarlo, SimulatedRun
@@ -184,6 +185,13 @@ class _Preparation:
             yield ArrivalStream(submits.span, [each for each in coming if each[2]])
 
     def _simulation(self) -> Simulation:
+        if self._analysis.is_embedded:
+            own = embedded_simulation(self._pool, self._analysis, self._running, self._kinds)
+            if isinstance(own, NoSimulation):
+                for job_id, job in self._jobs.items():
+                    if job.is_idle and not job.objection:
+                        self._jobs[job_id] = job._replace(objection=own.objection)
+            return own
         until = self._analysis.now + HORIZON
         return condor_simulation(self._analysis, self._running, self._kinds, until)
 

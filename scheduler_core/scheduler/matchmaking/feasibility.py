@@ -40,7 +40,7 @@ def review(state: State, offers: Offers, autocluster: Autocluster) -> None:
     state.work_left -= 1
     try:
         listed = eval_budget.job_value(state, job, "ConcurrencyLimits")
-        autocluster.limits = limits = _limits_wanted(listed) if isinstance(listed, str) else {}
+        autocluster.limits = limits = limits_wanted(listed) if isinstance(listed, str) else {}
         if backend_of(job) == LOCAL_BACKEND:
             machines = state.machines.values()
             autocluster.request = _request(state, job, {name for m in machines for name in m.total})
@@ -63,7 +63,7 @@ def review(state: State, offers: Offers, autocluster: Autocluster) -> None:
     state.autoclusters.set_fits(autocluster, _shared_fits(plain))
 
 
-def _limits_wanted(text: str) -> dict[str, float]:
+def limits_wanted(text: str) -> dict[str, float]:
     """Parse a job's ConcurrencyLimits, such as "matlab, db:2". A bad amount counts as 1."""
     wanted: dict[str, float] = {}
     for item in text.lower().replace(",", " ").split():

@@ -16,7 +16,7 @@ from scheduler_core.scheduler.state.state import State
 from scheduler_core.wire.frames import HEARTBEAT_SECONDS
 
 #: HTCondor's priority factor for a user whom the admin has not ranked.
-_USUAL_FACTOR = 1000.0
+USUAL_FACTOR = 1000.0
 
 
 class JobView(NamedTuple):
@@ -116,7 +116,7 @@ def user_ads(state: State) -> list[ClassAd]:
         values = _usage(state, [account for account in accounts if account.group == group.name])
         values |= {"Name": group.name, "IsAccountingGroup": True, "AccountingGroup": group.name}
         values["ConfigPriority"] = group.priority
-        values["PriorityFactor"] = _USUAL_FACTOR / group.priority
+        values["PriorityFactor"] = USUAL_FACTOR / group.priority
         if group.quota is not None:
             values |= {"ConfigQuota": group.quota, "EffectiveQuota": group.quota}
             values["SurplusPolicy"] = "byquota" if group.surplus else "no"
@@ -129,8 +129,8 @@ def user_ads(state: State) -> list[ClassAd]:
             "IsAccountingGroup": False,
             "AccountingGroup": group_name or "<none>",
             "ConfigPriority": config.users[user].priority if user in config.users else 1,
-            "PriorityFactor": _USUAL_FACTOR / weight_of(UsageAccount(user, group_name), config),
-            "Priority": round(_USUAL_FACTOR * state.score(user), 2),
+            "PriorityFactor": USUAL_FACTOR / weight_of(UsageAccount(user, group_name), config),
+            "Priority": round(USUAL_FACTOR * state.score(user), 2),
         }
         ads.append(ClassAd(values))
     return ads

@@ -54,6 +54,8 @@ class SimulatedProcess:
 class Simulator:
     """Runs the scheduler on a clock that jumps to the next deadline, in whole milliseconds."""
 
+    scheduler_class = Scheduler
+
     def __init__(
         self,
         config: PoolConfig,
@@ -65,7 +67,7 @@ class Simulator:
     ) -> None:
         self.host, self.behaviour = host, behaviour
         self.start, self.elapsed = start, 0.0
-        self.scheduler = Scheduler(config, host, self.now, saved, seed=seed)
+        self.scheduler = self.scheduler_class(config, host, self.now, saved, seed=seed)
         self.history: list[Job] = []
         self.processes: dict[RunId, SimulatedProcess] = {}
         #: What each probe prints; one that is missing fails.
