@@ -62,8 +62,9 @@ _jobs_or_owners = _option(
 _constraint = _option("--constraint", "-constraint", metavar="EXPR", help="only where true")
 _reason = _option("--reason", "-reason", default="", metavar="TEXT", help="say why")
 _search = _option("--search", default="", metavar="WORDS", help="only what has all these words")
+_SINCE = "from then on: 90m, 7d, 03:00 or 2026-01-31T18:00"
 _PERIOD = (
-    _option("--since", metavar="TIME", help="from then on: 90m, 7d, 03:00 or 2026-01-31T18:00"),
+    _option("--since", metavar="TIME", help=_SINCE),
     _option("--until", metavar="TIME", help="up to then"),
 )
 _DAEMONS = ("master", "collector", "negotiator", "schedd", "startd")
@@ -244,6 +245,26 @@ COMMANDS = {
         (
             "what-if --set 'START=TARGET.RequestMemory <= 8192'",
             "what-if --set 'SYSTEM_PERIODIC_HOLD=NumJobStarts > 10'",
+        ),
+    ),
+    "forecast": Command(
+        "read.forecast_and_replay:forecast", "say when jobs will likely start and finish",
+        "Forecasting",
+        (_option("jobs", nargs="*", metavar="JOB", help=f"{_JOB_SHAPE}; with none, every idle job"),
+         _flag("--batches", does="only the last job of each batch"), _json),
+        ("forecast", "forecast 1234.0 --json", "forecast --batches"),
+    ),
+    "replay": Command(
+        "read.forecast_and_replay:replay", "run past jobs again under other settings", "Replaying",
+        (_option("--since", required=True, metavar="TIME", help=_SINCE), _PERIOD[1],
+         _option("--set", action="append", default=[], metavar="KNOB=VALUE",
+                 help="a negotiator's knob, START, USER.PriorityFactor, USER.Ceiling, USER.Floor "
+                 "or MACHINE.Count"),
+         _json),
+        (
+            "replay --since 7d --set GROUP_QUOTA_physics=200",
+            "replay --since 22:00 --until 06:00 --set alice.PriorityFactor=100",
+            "replay --since 30d --set 'gpu*.Count=3' --json",
         ),
     ),
     "lint": Command(

@@ -4,7 +4,7 @@ import math
 import os
 import time
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,7 @@ from scheduler_core.operations.lookup import job_ref
 from scheduler_core.pools import BadRequest, Pool
 
 if TYPE_CHECKING:
+    from condor_tui.sources.look_ahead import LookAhead
     from scheduler_core.recording.reader import Recording
 
 _MAY_PRINT_WHOLE_SLOTS = ("slots", "snapshot")
@@ -126,6 +127,15 @@ class Invocation:
 
         return self._cleanup.enter_context(closing(Recording(self.recording_folder)))
 
+    @cached_property
+    def look_ahead(self) -> "LookAhead":
+        from condor_tui.sources.look_ahead import LookAhead
+        from condor_tui.sources.recordings import recording_folder
+
+        # A sample's past is made only on demand, and has nothing to do with its queue.
+        has_folder = self.is_past or recording_folder(self._needed_source)
+        return LookAhead(self.pool, self.recording if has_folder else None)
+
     @property
     def _present(self) -> float:
         return self.sample.snapshot().now if self.sample else time.time()
@@ -204,11 +214,3 @@ def _reporting_audit_problems(pool: Pool) -> Iterator[None]:
         raise
     finally:
         print_warnings(auditor.warnings if auditor else ())
-
-
-def assignments(settings: Iterable[str]) -> Iterable[tuple[str, str]]:
-    for setting in settings:
-        name, equals, value = setting.partition("=")
-        if not equals or not name.strip():
-            raise BadRequest(f"expected NAME=VALUE, but found {setting!r}")
-        yield name.strip(), value.strip()

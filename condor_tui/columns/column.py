@@ -47,6 +47,8 @@ class Column(Generic[Item]):
     #: A transient column cannot be hidden, and takes room only while a cell has text.
     is_transient: bool = False
     is_user_defined: bool = False
+    #: If not, the console shows the column only once the user has chosen it.
+    is_usual: bool = True
 
 
 @dataclass(frozen=True)

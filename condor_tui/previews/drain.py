@@ -1,6 +1,6 @@
 """The preview of a drain."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
@@ -9,6 +9,7 @@ from condor_tui.columns.slots import has_several_schedds, job_text, machine_stat
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.previews.preview import Preview, consequences, pair_columns, warning_lines
 from scheduler_core.diagnosis.wording import join_names
+from scheduler_core.forecast.estimate import Estimate
 from scheduler_core.model import Drain
 from scheduler_core.model.units import pluralize
 from scheduler_core.operations.drain_plan import DrainPlan, MachinePlan
@@ -23,7 +24,13 @@ HOW_TO_KEEP_JOBS = (
 _IDS_SHOWN = 20
 
 
-def preview_drain(pool: Pool, action: Drain, plan: DrainPlan, at_most: int | None) -> Preview:
+def preview_drain(
+    pool: Pool,
+    action: Drain,
+    plan: DrainPlan,
+    at_most: int | None,
+    empty_times: Callable[[], Mapping[str, Estimate | None]],
+) -> Preview:
     names = [each.machine.name for each in plan.machines]
     drained = [each for each in plan.machines if action.evict or not each.obstacle]
     lines = consequences(action, sum(len(each.machine.busy_slots) for each in drained))
@@ -34,17 +41,33 @@ def preview_drain(pool: Pool, action: Drain, plan: DrainPlan, at_most: int | Non
     lines += warning_lines(_warnings(action, plan, drained))
     if not action.evict and any(each.shuts_down for each in drained):
         lines += [[(line, "muted")] for line in HOW_TO_KEEP_JOBS]
+    # A machine that waits for its turn goes on taking jobs, whose ends cannot be known.
+    waits_for_all = not action.evict and len(names) <= (at_most or len(names))
+    awaited = [each.machine.name for each in drained if waits_for_all and _waits(action, each)]
+    times = empty_times() if awaited else {}
+    empty = {name: _when_empty(times.get(name), plan.snapshot.now) for name in awaited}
     preview = Preview(
         question=action.question(pluralize(len(names), "machine")),
         lines=lines,
         columns=pair_columns("MACHINE OR JOB", "", 300),
-        items=list(_rows(action, plan)),
+        items=list(_rows(action, plan, empty)),
         act=(lambda _: pool.perform(action, names)) if names else None,
     )
     if not (at_most and names):
         return preview
     rolling = RollingDrain(pool, action, names, at_most)
     return replace(preview, act=lambda _: rolling.run(), rolling=rolling)
+
+
+def _waits(action: Drain, plan: MachinePlan) -> bool:
+    """Whether this drain would wait for running jobs. One that is under way may have a deadline."""
+    busy = plan.machine.busy_slots
+    is_running = bool(busy) and all(slot.activity != "Suspended" for slot in busy)
+    return is_running and not plan.ruled_out(action)
+
+
+def _when_empty(estimate: Estimate | None, now: float) -> str:
+    return f"probably empty {estimate.phrase(now)}" if estimate else "time to empty not known"
 
 
 def _warnings(action: Drain, plan: DrainPlan, drained: list[MachinePlan]) -> Iterator[str]:
@@ -63,7 +86,7 @@ def _warnings(action: Drain, plan: DrainPlan, drained: list[MachinePlan]) -> Ite
         yield f"{pluralize(unread, 'running job')} could not be checked for MaxJobRetirementTime."
 
 
-def _rows(action: Drain, plan: DrainPlan) -> Iterator[tuple[str, Line]]:
+def _rows(action: Drain, plan: DrainPlan, empty: Mapping[str, str]) -> Iterator[tuple[str, Line]]:
     now, with_schedd = plan.snapshot.now, has_several_schedds(plan.snapshot)
     for each in plan.machines:
         machine, ruled_out = each.machine, each.ruled_out(action)
@@ -71,7 +94,8 @@ def _rows(action: Drain, plan: DrainPlan) -> Iterator[tuple[str, Line]]:
             yield machine.name, [(f"– skipped: {ruled_out.message}", "bad")]
             continue
         way = "its startd will exit" if each.shuts_down and not action.evict else ""
-        yield machine.name, joined([machine_state(machine), machine.why_draining(now) or way])
+        state = [machine_state(machine), empty.get(machine.name, "")]
+        yield machine.name, joined([*state, machine.why_draining(now) or way])
         for slot in machine.busy_slots:
             fate: Line = [("evicted", "warning")] if action.evict else "waited for"
             age = since(slot.ad.number("JobStart"), now)

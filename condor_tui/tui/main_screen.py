@@ -37,6 +37,7 @@ from condor_tui.tui.panes.overview.pane import OverviewPane
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane, job_chooser
 from condor_tui.tui.panes.slots.pane import SlotsPane
+from condor_tui.tui.runtime.forecasts import Forecasts
 from condor_tui.tui.runtime.pool_reader import Identity
 from condor_tui.tui.runtime.recording_watcher import RecordedSoFar
 from condor_tui.tui.runtime.rewinder import Rewinder
@@ -61,7 +62,7 @@ class MainScreen(Screen[None]):
         key(
             "escape", "back", "clear the filter, then the marks; or go back", "app.back", bar="back"
         ),
-        key("W", "what_if", "what if: try a policy on the pool as it is", "app.what-if"),
+        key("W", "what_if", "what if: try a policy now, or in a replay", "app.what-if"),
         key("E", "edit_policy", "edit pool.toml, after a what-if", "app.policy"),
         *[entry.binding for entry in PANES if entry.key and not entry.has_tab],
         key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
@@ -87,6 +88,7 @@ class MainScreen(Screen[None]):
         super().__init__()
         self.session = session
         self.diagnosis_cache = DiagnosisCache()
+        self.forecasts = Forecasts(self, self._show_forecast)
         self.read_task = LatestTask(self)
         self.rewinder = Rewinder(self, self._catch_up)
         self.header = PoolHeader(self.rewinder)
@@ -131,6 +133,9 @@ class MainScreen(Screen[None]):
     def on_mount(self) -> None:
         self._switch_to(self.pane)
         self._show_banner()
+
+    def on_unmount(self) -> None:
+        self.forecasts.close()
 
     def find(self, kind: type[SomePane]) -> SomePane:
         return next(pane for pane in self.panes if isinstance(pane, kind))
@@ -181,6 +186,7 @@ class MainScreen(Screen[None]):
 
     def _show(self, pool_state: PoolState) -> None:
         before, self.pool_state = self.pool_state, pool_state
+        self.forecasts.follow(pool_state, self.rewinder.recorded.recording)
         self._time_bar.display = pool_state.is_past
         self.header.show_state(pool_state)
         self.pane.show_state(pool_state)
@@ -190,6 +196,11 @@ class MainScreen(Screen[None]):
             self.refresh_bindings()
         if self._mounting is None and (pool_state.snapshot.jobs or not pool_state.is_loading):
             self.set_timer(_SECONDS_FOR_FIRST_ROWS, self.mount_other_panes)
+
+    def _show_forecast(self) -> None:
+        for pane in self.panes:
+            if pane.pool_state:
+                pane.notice_forecast()
 
     def _show_identity(self) -> None:
         self.header.user = self._identity.user
@@ -307,6 +318,7 @@ class MainScreen(Screen[None]):
                 self._catch_up()
                 self._read_now()
                 self.diagnosis_cache.forget()
+                self.forecasts.notice_change()
                 for pane in self.panes:
                     pane.notice_change()
                 if then:
@@ -387,7 +399,7 @@ class MainScreen(Screen[None]):
 
         if self.pool_state:
             text = self.pane.policy_to_try() or self._last_policy
-            await ask_what_if(self.pool_state, text, then)
+            await ask_what_if(self.pool_state, self.forecasts.look_ahead, text, then)
 
     def action_copy(self) -> None:
         if text := self.get_selected_text() or self.pane.text_to_copy():

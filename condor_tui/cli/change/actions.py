@@ -15,11 +15,11 @@ from condor_tui.cli.confirm import (
     refused,
     report_results,
 )
-from condor_tui.cli.invocation import Invocation, assignments
+from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.ads import print_ads
 from condor_tui.cli.output.progress import show_progress
 from condor_tui.cli.output.streams import ExitStatus, print_line, print_note, print_warnings
-from condor_tui.common.parse_input import parse_typed
+from condor_tui.common.parse_input import assignments, parse_typed
 from condor_tui.common.paths import default_state_dir
 from condor_tui.settings.source_spec import EmbeddedSource
 from scheduler_core.model import JobAction, Outcome, Result, actions

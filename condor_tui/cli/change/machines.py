@@ -1,5 +1,7 @@
 """The drain command."""
 
+from functools import partial
+
 from condor_tui.cli.confirm import (
     as_bad_request,
     named_pool,
@@ -53,7 +55,8 @@ def _dry_run(run: Invocation, pool: Pool, action: MachineAction) -> ExitStatus:
         ]
         return _report(run, [*results, *not_found])
     plan = plan_drain(pool, run.args.names)
-    print_preview(preview_drain(pool, action, plan, run.args.at_most))
+    empty_times = partial(run.look_ahead.empty_times, plan)
+    print_preview(preview_drain(pool, action, plan, run.args.at_most, empty_times))
     results = [each.ruled_out(action) or would(each.machine.name) for each in plan.machines]
     status = _report(run, [*results, *plan.not_found])
     return ExitStatus.UNREACHABLE if plan.failures else status

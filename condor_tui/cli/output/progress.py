@@ -1,5 +1,6 @@
 """The status line on a terminal's stderr, which says that a long command is still at work."""
 
+import os
 import sys
 import threading
 import time
@@ -8,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 _SECONDS_UNANNOUNCED = 0.8
 _SECONDS_PER_FRAME = 0.2
+_BAR_WIDTH = 20
 
 
 class _StatusLine:
@@ -20,6 +22,8 @@ class _StatusLine:
     def draw(self, text: str) -> None:
         with self.lock, suppress(OSError):
             if text or self._width:
+                # A line that wrapped could not be drawn over.
+                text = text[: (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1]
                 sys.stderr.write(f"\r{text:<{self._width}}" + ("" if text else "\r"))
                 sys.stderr.flush()
             self._width = len(text)
@@ -52,8 +56,17 @@ def busy_status(label: str) -> Iterator[None]:
         hide_status()
 
 
+def _bar(done: int, total: int) -> str:
+    return f"[{'#' * (_BAR_WIDTH * done // max(1, total)):.<{_BAR_WIDTH}}]"
+
+
 def show_progress(done: int, total: int) -> None:
-    _LINE.detail, _LINE.is_wanted = f"{done:,} of {total:,}", True
+    _LINE.detail, _LINE.is_wanted = f"{_bar(done, total)} {done:,} of {total:,}", True
+
+
+def show_share(done: int, total: int) -> None:
+    """For work whose units would mean nothing to the reader."""
+    _LINE.detail, _LINE.is_wanted = f"{_bar(done, total)} {100 * done // max(1, total)}%", True
 
 
 def show_reading(fraction: float) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from condor_tui.cli.invocation import Invocation, assignments
+from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, report
-from condor_tui.common.parse_input import as_new_syntax
+from condor_tui.common.parse_input import typed_settings
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.forecast.what_if import Change, what_if
 from scheduler_core.model import JobId
@@ -28,7 +28,7 @@ def _encoded_changes(ids: Mapping[Change, Sequence[JobId]]) -> dict[str, object]
 
 
 def what_if_command(run: Invocation) -> ExitStatus:
-    settings = {name: as_new_syntax(text) for name, text in assignments(run.args.set)}
+    settings = typed_settings(run.args.set)
     snapshot = read_for_diagnosis(run.pool, exactly=True)
     jobs = select(snapshot.jobs, None, run.constraint, snapshot.context)
     try:

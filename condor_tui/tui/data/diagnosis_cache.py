@@ -40,6 +40,9 @@ class Explanation:
     is_stale: bool
     #: The seconds since the slots and the other jobs were as the diagnosis takes them to be.
     age: float = 0
+    #: For a waiting job, in sentences: its forecast, and what that rests on or why there is none.
+    likely_start: str = ""
+    forecast_basis: str = ""
 
 
 def what_is_unread(snapshot: Snapshot) -> object:

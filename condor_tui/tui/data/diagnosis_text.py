@@ -31,7 +31,8 @@ def headline(explanation: Explanation) -> list[Span]:
     verdict, colon, summary = diagnosis.headline.partition(":")
     stale = [("(on stale data) ", "bad")] if explanation.is_stale else []
     role = _VERDICT_ROLES.get(diagnosis.verdict, "muted")
-    return [*stale, (verdict + colon, role), (summary, "")]
+    forecast = [(f" {explanation.likely_start}", "strong")] if explanation.likely_start else []
+    return [*stale, (verdict + colon, role), (summary, ""), *forecast]
 
 
 def fix_line(fix: Fix, key: str = "") -> Line:
@@ -68,6 +69,8 @@ def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -
         if cause.fix:
             lines.append(fix_line(cause.fix, fix_key if cause.fix is diagnosis.fix else ""))
             lines += fix_steps(cause.fix) if in_full else []
+    if in_full and explanation.forecast_basis:
+        lines += ["", explanation.forecast_basis]
     whole = explanation.whole
     if in_full and (not isinstance(whole, Job) or whole.needs_slot):
         noun = "slot" if isinstance(whole, Job) else "idle job"

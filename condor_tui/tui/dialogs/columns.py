@@ -57,12 +57,18 @@ class ColumnChoice(SavedList):
         saved = session.preferences.expressions.get(pane, {}) if has_ads else {}
         self._expressions = {title: saved[title] for title in unknown_titles(built_in, saved)}
         chosen = map(column_title, session.preferences.columns.get(pane, ()))
-        ticked = [title for title in chosen if title in self._usual] or self._usual
-        self._titles, self._ticked = list(dict.fromkeys([*ticked, *self._usual])), set(ticked)
+        ticked = [title for title in chosen if title in self._offered] or self._usual
+        order = self._offered if ticked == self._usual else [*ticked, *self._offered]
+        self._titles, self._ticked = list(dict.fromkeys(order)), set(ticked)
+
+    @property
+    def _offered(self) -> list[str]:
+        return [*optional_titles(self._built_in), *self._expressions]
 
     @property
     def _usual(self) -> list[str]:
-        return [*optional_titles(self._built_in), *self._expressions]
+        unusual = {column.title for column in self._built_in if not column.is_usual}
+        return [title for title in self._offered if title not in unusual]
 
     def _table_data(self, request: TableRequest) -> TableData:
         ticked, expressions = set(self._ticked), dict(self._expressions)
@@ -104,7 +110,7 @@ class ColumnChoice(SavedList):
             self._show(row.item)
 
     def action_usual(self) -> None:
-        self._titles, self._ticked = self._usual, set(self._usual)
+        self._titles, self._ticked = self._offered, set(self._usual)
         self._show(None)
 
     async def action_edit(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from condor_tui.columns.column import Column, by_kind
 from condor_tui.columns.impacts import effect_cell, tally
@@ -16,14 +16,20 @@ from condor_tui.tui.data.table.filters import split_assignment
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
+from condor_tui.tui.dialogs.replay import ReplayPrompt
+from condor_tui.tui.widgets.key_bar import key, key_list
 from scheduler_core.forecast.what_if import Impact, what_if
 from scheduler_core.model.units import pluralize
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.pools.for_diagnosis import with_whole_jobs
 
+if TYPE_CHECKING:
+    from condor_tui.sources.look_ahead import LookAhead
+
 _HINT = (
     "START, Requirements, or SYSTEM_PERIODIC_HOLD, _RELEASE or _REMOVE = EXPRESSION. "
-    "$(START) stands for the present value. The pool is not changed."
+    "$(START) stands for the present value. The pool is not changed. "
+    "For quotas, priorities, limits and machines, Tab leads to a replay."
 )
 
 
@@ -47,8 +53,27 @@ def _impact_table(users: Mapping[str, list[Impact]], request: TableRequest) -> T
     return TableData(_COLUMNS, roots, request.folds, empty=empty, caption="nothing is changed")
 
 
+class WhatIfPrompt(Prompt[Any]):
+    BINDINGS = key_list(
+        key("tab", "replay", "replay a past period", "what-if.replay", bar="replay a past period")
+    )
+
+    def __init__(
+        self, read: Callable[[str], object], text: str, replay: Callable[[str], ReplayPrompt]
+    ) -> None:
+        super().__init__("What if", _HINT, read, text)
+        self._replay = replay
+
+    async def action_replay(self) -> None:
+        self.action_close()
+        await self.app.push_screen(self._replay(self._editor.text))
+
+
 async def ask_what_if(
-    pool_state: PoolState, text: str, then: Callable[[str, Row[Any] | None], None]
+    pool_state: PoolState,
+    look_ahead: Callable[[], "LookAhead"],
+    text: str,
+    then: Callable[[str, Row[Any] | None], None],
 ) -> None:
     """`then` gets what was typed, and the job's row if one was chosen."""
 
@@ -73,4 +98,4 @@ async def ask_what_if(
         dialog = ListDialog("What if", make_table, *lines, folds=Folds(open_by_default=False))
         await dialog.app.push_screen(dialog, lambda row: then(typed, row))
 
-    await Prompt("What if", _HINT, read, text).open(show)
+    await WhatIfPrompt(read, text, partial(ReplayPrompt, pool_state.pool, look_ahead)).open(show)

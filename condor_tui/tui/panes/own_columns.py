@@ -54,6 +54,9 @@ class OwnColumns(RepeatedQuery):
                     shown[title] = read_expression(self._defined[title])
         return shown
 
+    def is_chosen(self, title: str) -> bool:
+        return title in self._titles
+
     def is_own(self, title: str) -> bool:
         return title in self.expressions()
 

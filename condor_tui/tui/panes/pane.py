@@ -21,6 +21,7 @@ from condor_tui.tui.data.examination import Examination
 from condor_tui.tui.data.pool_state import PoolState, Subject, slot_named
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
+from condor_tui.tui.runtime.forecasts import Forecasts
 from condor_tui.tui.runtime.rewinder import Rewinder
 from condor_tui.tui.runtime.tasks import LatestTask, cancel_reads
 from condor_tui.tui.widgets.filterable_table import FilterableTable
@@ -37,6 +38,7 @@ class Navigator(Protocol):
     session: SessionSettings
     rewinder: Rewinder
     diagnosis_cache: DiagnosisCache
+    forecasts: Forecasts
     #: Reads for the keys that work everywhere, so that a pane's own keys do not cancel them.
     read_task: LatestTask
 
@@ -175,8 +177,8 @@ class Pane(Vertical):
         assert pool_state
         if isinstance(subject, str):  # A cursor that rests on a slot need not fetch its whole ad.
             read = partial(slot_named, subject, pool_state.snapshot)
-        cache = self.navigator.diagnosis_cache
-        return lambda: cache.explain(pool_state, read())
+        cache, forecasts, now = self.navigator.diagnosis_cache, self.navigator.forecasts, self.now
+        return lambda: forecasts.added_to(cache.explain(pool_state, read()), now)
 
     def table_to_export(self, shown: TableData) -> Callable[[], TableData]:
         """The work, to run off the loop, that completes the shown table for an export."""
@@ -192,6 +194,12 @@ class Pane(Vertical):
 
     def notice_change(self) -> None:
         """Called when any action has been carried out, whether or not the pane is shown."""
+
+    def notice_forecast(self) -> None:
+        """Called when a forecast has come or gone, whether or not the pane is shown."""
+        if self.why:
+            self.why.ask_again()
+            self.follow_subject()
 
     def change_moment(self, pool_state: PoolState) -> None:
         """Called before a state of another moment is shown, whether or not the pane is."""

@@ -92,6 +92,11 @@ class WhyPanel(PlainText):
         if self._subject:
             self._blank()
 
+    def ask_again(self) -> None:
+        """Have the next `follow` explain the subject, even if the pool's state is the same."""
+        self._pool_state = None
+        self._query.cancel()
+
     def refresh_soon(self) -> None:
         self._query.is_outdated = True
 

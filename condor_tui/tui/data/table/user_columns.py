@@ -222,7 +222,7 @@ def chosen_columns(columns: Sequence[Column], titles: Sequence[str]) -> Sequence
     groups = _by_title(columns)
     wanted = [title for title in map(str.upper, titles) if title in groups]
     if not wanted:
-        return columns
+        return [column for column in columns if column.is_usual]
     fixed = [title for title in groups if title not in optional_titles(columns)]
     built_in = [title for title in wanted if not groups[title][0].is_user_defined]
     is_in_usual_order = built_in == [title for title in groups if title in built_in]

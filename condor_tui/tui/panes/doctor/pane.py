@@ -126,7 +126,9 @@ class DoctorPane(ListPane):
 
     async def action_fix(self) -> None:
         if (pool_state := self.pool_state) and (machine := self._machine_to_drain):
-            await self.propose(*drain_options(pool_state.pool, [machine]))
+            await self.propose(
+                *drain_options(pool_state.pool, self.navigator.forecasts.look_ahead, [machine])
+            )
         else:
             await why_keys.propose_fix(self, self._finding.rule if self._finding else None)
 

@@ -11,6 +11,7 @@ from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.job_query import JobQuery
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.panes.queue import likely_start
 from condor_tui.tui.panes.queue.batches import BY_ID
 from condor_tui.tui.panes.queue.rows import QueueTables
 from condor_tui.tui.runtime.key_priority import is_awaited
@@ -50,15 +51,31 @@ class QueuePane(ListPane):
         if pool_state.snapshot.jobs and not (self.pool_state and self.pool_state.snapshot.jobs):
             self.view.folds = Folds(len(pool_state.snapshot.jobs) <= _MOST_JOBS_UNFOLDED)
         super().show_state(pool_state)
+        self._want_forecast()
+
+    def _want_forecast(self) -> None:
+        if self.display and self._columns.is_chosen(likely_start.TITLE):
+            self.navigator.forecasts.want()
+
+    def notice_forecast(self) -> None:
+        super().notice_forecast()
+        if self._columns.is_chosen(likely_start.TITLE):
+            self.view.refresh_rows()
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
+        order, is_chosen = request.order, self._columns.is_chosen(likely_start.TITLE)
+        forecast = self.navigator.forecasts.latest if is_chosen else None
+        request = request._replace(order=BY_ID if order.title == likely_start.TITLE else order)
         make = partial(self._tables.make, pool_state, request, is_grouped=self._is_grouped)
         # A key need not wait for a refresh, unless it leads to a job that may be new.
         may_lag = self.view.wanted_row is None and not self.view.is_of_another_moment
-        return lambda: make(may_lag=may_lag and is_awaited())
+        return lambda: likely_start.with_likely_start(
+            make(may_lag=may_lag and is_awaited()), forecast, order
+        )
 
     def show_table(self, table_data: TableData) -> None:
         super().show_table(table_data)
+        self._want_forecast()
         if self.pool_state and self._tables.lags_behind(self.pool_state):
             self.view.refresh_rows()
         self._read_ahead_task.run(partial(self._tables.read_ahead, self.now), lambda _: None)

@@ -119,11 +119,15 @@ class SlotsPane(ListPane):
 
     async def action_drain(self) -> None:
         if self.pool_state and (names := self._machines()):
-            await self.propose(*drain_options(self.pool_state.pool, names))
+            await self.propose(
+                *drain_options(self.pool_state.pool, self.navigator.forecasts.look_ahead, names)
+            )
 
     async def action_rolling_drain(self) -> None:
         if self.pool_state and (names := self._machines()):
-            options = partial(drain_options, self.pool_state.pool, names)
+            options = partial(
+                drain_options, self.pool_state.pool, self.navigator.forecasts.look_ahead, names
+            )
             hint = f"How many of the {pluralize(len(names), 'machine')} may be draining at once?"
             prompt = Prompt("Drain a few at a time", hint, _read_at_most, is_expression=False)
             await prompt.open(lambda at_most: self.propose(*options(at_most)))
