@@ -1,7 +1,7 @@
 """An embedded pool from one moment on, simulated by its own scheduler."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from math import inf
@@ -37,10 +37,10 @@ _UNFORESEEABLE = UNSTEADY - CLOCK_ATTRIBUTES - {ANYTHING, "lastheardfrom"}
 _MACHINE_POLICY = ("start", "suspend", "preempt")
 _CPU_TIME = frozenset({"remoteusercpu", "remotesyscpu"})
 #: What pool.toml puts in the ads of slots and of users.
-_CONFIGURED = (
+_OF_SLOTS = (
     "machine", "totalcpus", "totalmemory", "totalgpus", "openinghours", "rank", *_MACHINE_POLICY,
-    "accountinggroup", "priorityfactor", "configquota", "surpluspolicy",
 )  # fmt: skip
+_OF_USERS = ("name", "priorityfactor", "configquota", "surpluspolicy")
 #: Deferred jobs that agree on these can stand in for each other on a slot.
 _DEFERRED_ALIKE = ("owner", "deferraltime", "requestcpus", "requestmemory", "requirements")
 
@@ -233,13 +233,14 @@ def embedded_simulation(
 
 def _is_in_force(copy: Scheduler, snapshot: Snapshot) -> bool:
     """Whether the copy's policy shows as the pool's does. The file may have been edited since."""
-    slots = [each.ad for each in snapshot.slots if "SlotID" in each.ad and not each.is_draining]
-    copied = [ad for ad in copy.slots() if not ad.flag("Draining")]
-    shown, expected = (
-        {ad.texts(_CONFIGURED) for ad in ads}
-        for ads in ((*slots, *snapshot.users), (*copied, *copy.users()))
-    )
-    return shown == expected and copy.settings() == snapshot.settings
+
+    def policy_in(slots: Iterable[ClassAd], users: Iterable[ClassAd]) -> set[Hashable]:
+        # A machine that was taken out of the file shows as draining.
+        serving = (ad for ad in slots if "SlotID" in ad and not ad.flag("Draining"))
+        return {ad.texts(_OF_SLOTS) for ad in serving} | {ad.texts(_OF_USERS) for ad in users}
+
+    shown = policy_in((slot.ad for slot in snapshot.slots), snapshot.users)
+    return shown == policy_in(copy.slots(), copy.users()) and copy.settings() == snapshot.settings
 
 
 def _simulated(ad: ClassAd) -> ClassAd:
