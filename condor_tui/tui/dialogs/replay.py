@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from scheduler_core.forecast.replay.report import ReplayReport
 
 _HINT = (
-    "Runs a period's jobs again under other settings, such as GROUP_QUOTA_physics = 200, "
-    "alice.PriorityFactor = 100, alice.Ceiling = 20, DB_LIMIT = 5, node07.Count = 0 or START. "
+    "Runs a period's jobs again under other settings, such as GROUP_QUOTA_physics=200, "
+    "alice.PriorityFactor=100, alice.Ceiling=20, DB_LIMIT=5, node07.Count=0 or START. "
     "The pool is not changed."
 )
 _SETTING = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^;\n])+')
@@ -51,7 +51,8 @@ class ReplayPrompt(Dialog[None]):
         self.first_focus = self._settings
 
     def on_text_area_changed(self) -> None:
-        self._stop()
+        if not self._is_working:
+            self.problem_line.show([])
 
     def on_unmount(self) -> None:
         self.key_task.cancel()
@@ -70,8 +71,9 @@ class ReplayPrompt(Dialog[None]):
     def action_accept(self) -> None:
         self._is_working = True
         self._show_step("Reading the history…")
-        work = partial(self._replay, self._period.text, self._settings.text)
-        self.key_task.run(work, self._show_report, self.show_problem)
+        typed = self._settings.text
+        work = partial(self._replay, self._period.text, typed)
+        self.key_task.run(work, partial(self._show_report, typed), self.show_problem)
 
     def _replay(self, period: str, typed: str) -> "ReplayReport":
         from condor_tui.tui.runtime.child_process import in_child_process
@@ -96,7 +98,7 @@ class ReplayPrompt(Dialog[None]):
         self._is_working = False
         super().show_problem(problem)
 
-    def _show_report(self, report: "ReplayReport") -> None:
+    def _show_report(self, typed: str, report: "ReplayReport") -> None:
         self._stop()
         width = min(_WIDEST_TEXT, self.size.width - _WIDTH_OF_FRAME)
         left_out = [f"{feed.name} is left out: {feed.problem}" for feed in report.sources.failures]
@@ -108,4 +110,4 @@ class ReplayPrompt(Dialog[None]):
             "",
             *(f"- {note}" for note in report.notes),
         ]
-        self.app.push_screen(TextDialog(f"Replay: {self._settings.text or 'no change'}", lines))
+        self.app.push_screen(TextDialog(f"Replay: {typed.strip() or 'no change'}", lines))
