@@ -199,6 +199,7 @@ class Pane(Vertical):
         """Called when a forecast has come or gone, whether or not the pane is shown."""
         if self.why:
             self.why.ask_again()
+        if self.display:
             self.follow_subject()
 
     def change_moment(self, pool_state: PoolState) -> None:

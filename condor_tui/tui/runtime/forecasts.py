@@ -1,5 +1,6 @@
 """The forecast of the pool that is shown, kept up for as long as something on screen wants it."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -64,8 +65,8 @@ class Forecasts:
         self._forget(due_in=_SECONDS_AFTER_A_CHANGE)
 
     def close(self) -> None:
-        self._pool_state = None
-        self._rounds.cancel()
+        self._wanted_at = None
+        self._rounds.cancel(due_in=math.inf)
 
     def _forget(self, due_in: float = 0) -> None:
         was_wanted, self._wanted_at = self._wanted_at, None
