@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from random import Random
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import PoolConfig
@@ -21,7 +22,7 @@ _CHORES = ("usage", "sweep", "negotiate")
 _LATENESS, _MOST_LATENESS = 0.01, 60
 # About how many microseconds each takes.
 _PER_SAVED_JOB, _PER_STEP, _PER_RUN, _PER_COMMAND = 30, 30, 2, 250
-_PER_AUTOCLUSTER, _PER_REVIEW, _PER_CHECK = 25, 150, 50
+_PER_TICK, _PER_AUTOCLUSTER, _PER_REVIEW, _PER_CHECK = 300, 25, 150, 50
 
 
 class _HurriedScheduler(Scheduler):
@@ -58,7 +59,7 @@ class _HurriedScheduler(Scheduler):
         self.work += _PER_STEP + _PER_RUN * len(state.runs) + _PER_COMMAND * len(state.out.commands)
         if isinstance(event, events.Tick):
             each = _PER_AUTOCLUSTER + _PER_RUN * len(state.runs) * state.config.preemption
-            self.work += each * min(WORK_PER_TICK, len(autoclusters))
+            self.work += _PER_TICK + each * min(WORK_PER_TICK, len(autoclusters))
             self.work += _PER_REVIEW * min(WORK_PER_TICK, unreviewed * len(state.machines))
             if was_checking and not state.timers.has("runs", None):
                 self.work += _PER_CHECK * len(state.runs)
@@ -92,6 +93,8 @@ class FastForward(Simulator):
         self.seconds, self.probes = dict(seconds), dict(probes)
         #: When each job first started.
         self.starts: dict[JobId, float] = {}
+        # Checks fall at other moments for each seed, so that their lateness shows as doubt.
+        self._spacing = Random(seed).uniform(0.5, 1)
         self.scheduler.skip_chores()
         self.scheduler.work += _PER_SAVED_JOB * self.scheduler.job_count
         for run in self.scheduler.runs():
@@ -114,7 +117,7 @@ class FastForward(Simulator):
 
     def next_change(self) -> float:
         """The seconds until a run ends or a timer is due; inf if the pool is at rest."""
-        self.scheduler.space_checks(min(self.elapsed * _LATENESS, _MOST_LATENESS))
+        self.scheduler.space_checks(self._spacing * min(self.elapsed * _LATENESS, _MOST_LATENESS))
         wake = self._next_wake()
         return math.inf if wake >= _NEVER else max(0.001, wake - self.elapsed)
 
