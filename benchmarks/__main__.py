@@ -8,7 +8,7 @@ from pathlib import Path
 WIDE = ("wide_live", "wide_console", "wide_dumps")
 PARTS = (
     "wide", "wide_jobs", "dumps", "growth", "odd", "live", "dag", "embedded", "load", "tui", "hour",
-    "recorder", "recording", "rewind_console", "usage",
+    "recorder", "recording", "rewind_console", "usage", "look_ahead",
 )  # fmt: skip
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -17,6 +17,10 @@ Attributes = dict[str, object]
 JOBS_PER_CLUSTER = 50
 #: What STARTs ask of every job. Those of real shared pools ask for a ProjectName too.
 JOB_ATTRIBUTES = {"ProjectName": '"survey"', "RuntimeClass": '"short"'}
+REQUIREMENTS = (
+    '(TARGET.Arch == "X86_64") && (TARGET.OpSys == "LINUX") && (TARGET.Disk >= RequestDisk) && '
+    "(TARGET.Memory >= RequestMemory) && (TARGET.Cpus >= RequestCpus) && (TARGET.HasFileTransfer)"
+)
 
 _SITES = 24
 _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
@@ -139,9 +143,7 @@ def job_ads(clusters: int, now: int, seed: int = 1) -> Iterator[str]:
             "JobUniverse": 5, "DiskUsage": 100, "Owner": f'"user{cluster % 40}"',
             "User": f'"user{cluster % 40}@example.org"',
             "QDate": now, "EnteredCurrentStatus": now, "ServerTime": now,
-            "Requirements": '(TARGET.Arch == "X86_64") && (TARGET.OpSys == "LINUX") && '
-            "(TARGET.Disk >= RequestDisk) && (TARGET.Memory >= RequestMemory) && "
-            "(TARGET.Cpus >= RequestCpus) && (TARGET.HasFileTransfer)",
+            "Requirements": REQUIREMENTS,
         }  # fmt: skip
         for proc in range(JOBS_PER_CLUSTER):
             yield _text(ad | request | JOB_ATTRIBUTES | {"ProcId": proc})

@@ -25,6 +25,7 @@ _LEAST_SPREAD, _MOST_SPREAD = 0.01, 1.0
 # Clusters whose typical run times differ by less than this are taken for one.
 _CLUSTERS_DIFFER = 0.2
 _SHORTEST = 0.5
+_TELLING_SOURCES = ("owner", "user", "jobbatchname", "cmd")
 
 #: Gives the seconds that are left to a job that has run for so many.
 Sampler = Callable[[float], float]
@@ -116,6 +117,7 @@ class RunTimes:
     ) -> None:
         """`cut_at` is that of `PoolHistory`."""
         self._runs = defaultdict[object, list[_Run]](list)
+        self._known_sources: dict[object, list[tuple[tuple[object, ...], str]]] = {}
         self._learned: dict[object, RunTime | None] = {}
         for job, record in cancellable(past):
             began = max(record.last_started, job.ad.integer("DeferralTime"))
@@ -128,22 +130,30 @@ class RunTimes:
             if (age := age_of(job, now)) > 0:
                 self._add(job, age, False, cut_at.get(job.id.schedd, 0) - (now - age))
 
+    def _sources(self, job: Job) -> list[tuple[tuple[object, ...], str]]:
+        """Most jobs of a cluster have the same, and to read their ads is slow."""
+        key = job.id.cluster, job.id.schedd, job.ad.lookup_all(_TELLING_SOURCES)
+        if key not in self._known_sources:
+            self._known_sources[key] = list(_sources(job))
+        return self._known_sources[key]
+
     def _add(self, job: Job, seconds: float, has_ended: bool, entered: float) -> None:
-        keys, length = [key for key, _ in _sources(job)], log(max(_SHORTEST, seconds))
+        keys, length = [key for key, _ in self._sources(job)], log(max(_SHORTEST, seconds))
         run = _Run(length, has_ended, min(length, log(max(_SHORTEST, entered))), keys[0])
         for key in keys:
             self._runs[key].append(run)
 
     def of(self, job: Job) -> RunTime | None:
         """None if too few jobs like it have finished."""
-        for key, whose in _sources(job):
+        for key, whose in self._sources(job):
             if key not in self._learned:
                 self._learned[key] = _learn(self._runs.get(key, ()), whose)
-            if found := self._learned[key]:
-                cluster = job.id.cluster, job.id.schedd
+            if (found := self._learned[key]) and len(found.curves) > 1:
                 # Each cluster that follows one of several others picks that for itself.
-                own = replace(found) if found.curves[1:] else found
-                return self._learned.setdefault((key, cluster), own)
+                own = key, job.id.cluster, job.id.schedd
+                return self._learned.get(own) or self._learned.setdefault(own, replace(found))
+            if found:
+                return found
         return None
 
 

@@ -1,8 +1,9 @@
 """One negotiation cycle: whose turn it is, how much they may have, and which slot they get."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from math import inf
 
 from scheduler_core.classad import ClassAd
@@ -10,9 +11,10 @@ from scheduler_core.negotiator.accounts import Customer
 from scheduler_core.negotiator.advertised_slots import AdvertisedSlots, Pick
 from scheduler_core.negotiator.groups import Group
 from scheduler_core.negotiator.pool_model import PoolModel, Shares
-from scheduler_core.negotiator.requests import Place, ResourceRequest, SubmitterQueue
+from scheduler_core.negotiator.requests import JobLimit, ResourceRequest, SubmitterQueue
 from scheduler_core.negotiator.schedds import Schedds
 from scheduler_core.negotiator.slots import Candidates, Start
+from scheduler_core.support.cancel import checkpoint
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class _Turn:
     free_limit: float
     ceiling: float
     may_exceed: bool
-    is_offered: Callable[[Place], bool] | None
+    #: As they were when the spin began.
+    limits_in_use: Mapping[JobLimit, float]
     used: float = 0
     free_used: float = 0
     #: For each request that was matched, its idle jobs that the negotiator takes to be served.
@@ -67,7 +70,8 @@ class NegotiationCycle:
         self.open = self._slots.free | self._slots.preemptable
         #: How often a submitter or a request has been considered, as a measure of the effort.
         self.steps = 0
-        self._queued = sum(schedds.idle(e) for each in pool.submitters for e in each.requests)
+        requests = (request for each in pool.submitters for request in each.requests)
+        self._queued = cache(lambda: sum(map(schedds.idle, requests)) + len(schedds.starts))
         flag = pool.settings.flag
         self._considers_preemption = flag("NEGOTIATOR_CONSIDER_PREEMPTION")
         self._ignores_priorities = flag("NEGOTIATOR_IGNORE_USER_PRIORITIES")
@@ -151,20 +155,19 @@ class NegotiationCycle:
             submitters.sort(key=order)
         left = sum(slice_of(each.customer) for each in submitters)
         may_exceed, least = is_first and self._considers_preemption, self._slots.least_weight
-        offers = {each: self._schedds.offer(each) for each in submitters}
+        # The schedds make their lists of requests before any has its turn.
+        in_use, has_changed = dict(self._schedds.limits_in_use), False
         self.steps += len(submitters)
-        has_changed = False
         for submitter in list(submitters):
-            if not (may_exceed or room()):
+            if not (self.open and (may_exceed or room())):
                 break
-            customer = submitter.customer
-            limit = min(slice_of(customer), customer.floor if is_for_floors else inf, left)
+            customer, its_slice = submitter.customer, slice_of(submitter.customer)
+            limit = min(its_slice, customer.floor if is_for_floors else inf, left)
             ceiling = customer.ceiling - self.charged[customer] // 1
-            free_limit = min(slice_of(customer), room_at_first)
-            turn = _Turn(limit, free_limit, ceiling, may_exceed, offers[submitter])
             has_jobs = self._schedds.has_idle_jobs(submitter)
             if has_jobs and not is_first and limit < least:
                 continue
+            turn = _Turn(limit, min(its_slice, room_at_first), ceiling, may_exceed, in_use)
             stays = has_jobs and ceiling > 0 and ceiling >= least and self._serve(submitter, turn)
             if not stays:
                 submitters.remove(submitter)
@@ -177,19 +180,20 @@ class NegotiationCycle:
     def _serve(self, submitter: SubmitterQueue, turn: _Turn) -> bool:
         """Match the submitter's jobs. Tells whether its limit, and not its jobs, ended the turn."""
         schedds, slots, was_limited, last = self._schedds, self._slots, False, None
-        for request, _ in schedds.in_order(each for each in submitter.requests if each.is_offered):
+        if turn.limit <= 0 and not slots.preemptable:
+            return True
+        requests = [e for e in slots.worth_trying(submitter.requests, self.open) if e.is_offered]
+        is_offered = schedds.offer(submitter, turn.limits_in_use) if requests else None
+        for request, _ in schedds.in_order(requests):
             self.steps += 1
             is_over = turn.used >= turn.limit
             may_preempt = self.open & slots.preemptable
             if (is_over and not (turn.may_exceed and may_preempt)) or turn.used >= turn.ceiling:
                 return True
-            if not self.open or (
-                turn.is_offered and not turn.is_offered(schedds.next_place(request))
-            ):
+            if not self.open or (is_offered and not is_offered(schedds.next_place(request))):
                 break
-            if schedds.idle(request) <= turn.skipped.get(request, 0) or not schedds.allowance(
-                request
-            ):
+            is_served = schedds.idle(request) <= turn.skipped.get(request, 0)
+            if is_served or not schedds.allowance(request):
                 continue
             job = slots.as_negotiated(request, self.charged, self._charged_by_group)
             free = 0 if is_over else slots.free_for(request, job) & self.open
@@ -220,6 +224,7 @@ class NegotiationCycle:
     def _match(
         self, request: ResourceRequest, job: ClassAd, allowed: Candidates, turn: _Turn
     ) -> None:
+        checkpoint()
         number = self._slots.best(request, job, allowed)
         slot, customer, schedds = 1 << number, request.submitter.customer, self._schedds
         weight = self._slots.weight(number)

@@ -72,7 +72,7 @@ class ResourceRequest:
     def has_concurrency_limits(self) -> bool:
         return any(limit.schedd is None for limit in self.limits)
 
-    @property
+    @cached_property
     def cap_of_schedd(self) -> JobLimit | None:
         return next((limit for limit in self.limits if limit.knob == "MAX_JOBS_RUNNING"), None)
 

@@ -1,6 +1,6 @@
 """The schedds' side of a cycle: which jobs they offer, and which they start on each match."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from heapq import heapify, heappop, heappush
 from math import inf
@@ -25,7 +25,7 @@ class Schedds:
         started: Mapping[ResourceRequest, int],
     ) -> None:
         self.starts: list[Start] = []
-        self.started = Counter(started)
+        self.started = defaultdict(int, started)
         self.limits_in_use = defaultdict(float, limits_in_use)
         self.usage = defaultdict(float, usage)
         self.slots = slots
@@ -42,25 +42,31 @@ class Schedds:
 
     def allowance(self, request: ResourceRequest) -> float:
         """How many more of its jobs the limits allow."""
-        spare = (self._spare(limit) // amount for limit, amount in request.limits.items())
-        return max(0, min(spare, default=inf))
+        most = inf
+        for limit, amount in request.limits.items():
+            most = min(most, max(0, self._spare(limit) // amount))
+        return most
 
-    def is_near_a_cap(self, request: ResourceRequest, queued: int) -> bool:
-        """`queued` jobs were idle when the cycle began."""
+    def is_near_a_cap(self, request: ResourceRequest, queued: Callable[[], int]) -> bool:
+        """`queued` gives the number of jobs that were idle when the cycle began."""
         caps = (limit for limit in request.limits if limit.schedd is not None)
-        return any(self._spare(cap) < queued - len(self.starts) for cap in caps)
+        return any(self._spare(cap) < queued() - len(self.starts) for cap in caps)
 
-    def offer(self, submitter: SubmitterQueue) -> Callable[[Place], bool] | None:
+    def offer(
+        self, submitter: SubmitterQueue, in_use: Mapping[JobLimit, float]
+    ) -> Callable[[Place], bool] | None:
         """A test of whether the negotiator hears of the job at a place; None if it hears of all.
 
         A schedd offers no more jobs than it could still run, even if those match nothing.
         """
-        requests = [each for each in submitter.requests if each.is_offered and self.idle(each)]
-        cap = requests[0].cap_of_schedd if 0 < len(requests) < _REQUESTS_IN_A_LIST else None
-        if cap is None or not 0 < self._spare(cap) < sum(map(self.idle, requests)):
+        cap = submitter.requests[0].cap_of_schedd if submitter.requests else None
+        spare = cap.maximum - in_use.get(cap, 0) if cap else 0
+        if spare <= 0:
             return None
-        most, gone = int(self._spare(cap)), [(each, self.started[each]) for each in requests]
-        return lambda place: sum(max(0, e.count_before(place) - n) for e, n in gone) < most
+        gone = {e: self.started[e] for e in submitter.requests if e.is_offered and self.idle(e)}
+        if len(gone) >= _REQUESTS_IN_A_LIST or spare >= sum(map(self.idle, gone)):
+            return None
+        return lambda at: sum(max(0, e.count_before(at) - n) for e, n in gone.items()) < spare // 1
 
     def next_place(self, request: ResourceRequest) -> Place:
         return request.places[self.started[request]]
@@ -72,33 +78,36 @@ class Schedds:
 
         A request does not come up again once the caller starts no job for it.
         """
+        checkpoint()
+        started = self.started
         queue = [
-            (self.next_place(each), at, each) for at, each in enumerate(requests) if self.idle(each)
+            (each.places[started[each]], at, each)
+            for at, each in enumerate(requests)
+            if started[each] < len(each.places)
         ]
         heapify(queue)
         while queue:
-            checkpoint()
             _, at, request = heappop(queue)
-            before = len(self.starts)
-            end = request.count_before(queue[0][0]) if queue else len(request.places)
-            if self.idle(request):
-                yield request, max(1, end - self.started[request])
-            if before < len(self.starts) and self.idle(request):
-                heappush(queue, (self.next_place(request), at, request))
+            before, count = len(self.starts), len(request.places)
+            end = request.count_before(queue[0][0]) if queue else count
+            if started[request] < count:
+                yield request, max(1, end - started[request])
+            if before < len(self.starts) and started[request] < count:
+                heappush(queue, (request.places[started[request]], at, request))
 
-    def _fits(self, request: ResourceRequest, slot: int) -> bool:
-        is_free = self.slots.free_for(request, request.ad) >> slot & 1
-        return bool(is_free) and request.is_runnable
+    def _fitting(self, requests: list[ResourceRequest], slot: int) -> list[ResourceRequest]:
+        return [each for each in self.slots.fitting(requests, slot) if each.is_runnable]
 
     def first_for(self, matched: ResourceRequest, slot: int) -> ResourceRequest:
         """The job that gets a request's second match, or a later one: any earlier one that fits."""
-        hidden = (
+        hidden = [
             each
             for each in matched.submitter.requests
             if not each.is_offered and self.idle(each) and each.limits == matched.limits
+        ]
+        return (
+            min([matched, *self._fitting(hidden, slot)], key=self.next_place) if hidden else matched
         )
-        fitting = (each for each in hidden if self._fits(each, slot))
-        return min([matched, *fitting], key=self.next_place)
 
     def claim(self, start: Start, *, gets_leftovers: bool) -> None:
         """Start a job on a slot that the negotiator has just matched."""
@@ -114,10 +123,9 @@ class Schedds:
             if not self.slots.has_cores(slot):
                 continue
             # Leftovers carry no concurrency limit, and a job needs a claim with just its own.
-            unlimited = (
-                each for each in first.submitter.requests if not each.has_concurrency_limits
-            )
-            for request, count in self.in_order(e for e in unlimited if self._fits(e, slot)):
+            fitting = self._fitting(first.submitter.requests, slot)
+            unlimited = [each for each in fitting if not each.has_concurrency_limits]
+            for request, count in self.in_order(unlimited) if unlimited else ():
                 most = int(min(count, self.allowance(request)))
                 self._add(Start(request, slot, "leftovers"), most)
                 if not self.slots.has_cores(slot):

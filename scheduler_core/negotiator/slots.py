@@ -29,7 +29,7 @@ class Start(NamedTuple):
 class CycleSlots(ABC):
     """The slots during one cycle. Sets of them are ints, as in `matching.slot_sets`.
 
-    All but `take` and `has_cores` answer for the slots as they were when the cycle began.
+    All but `take`, `fitting` and `has_cores` answer for the slots as they were when the cycle began.
     """
 
     free: int
@@ -46,6 +46,14 @@ class CycleSlots(ABC):
     @abstractmethod
     def free_for(self, request: ResourceRequest, job: ClassAd) -> int:
         """The free slots that match."""
+
+    def worth_trying(self, requests: list[ResourceRequest], slots: int) -> list[ResourceRequest]:
+        """At least those of the requests that could have one of these slots."""
+        return requests
+
+    def fitting(self, requests: list[ResourceRequest], slot: int) -> list[ResourceRequest]:
+        """Those that matched the slot, but perhaps not those that no longer fit into it."""
+        return [each for each in requests if self.free_for(each, each.ad) >> slot & 1]
 
     def preemptable_by(self, request: ResourceRequest, job: ClassAd) -> tuple[int, int]:
         """The slots that the job could take by rank, and by priority."""

@@ -40,7 +40,8 @@ def record(seed, folder, *, is_changed):
 
 
 def _submit(condor, submit):
-    commands = {"executable": "/bin/sleep", "transfer_executable": False, **submit.commands}
+    # The stock request for disk would leave room for only a few jobs on each slot.
+    commands = {"executable": "/bin/sleep", "request_disk": 1024, **submit.commands}
     text = "".join(f"{name} = {value}\n" for name, value in commands.items())
     queue = f"queue arguments in ({', '.join(map(str, submit.run_times))})\n"
     condor.submit(text + queue, None, user=submit.user)

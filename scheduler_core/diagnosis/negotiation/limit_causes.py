@@ -127,7 +127,8 @@ def _not_offered(analysis: PoolAnalysis, fate: Fate) -> Iterator[Cause]:
     make = partial(Schedds, AdvertisedSlots(later), later.usage, later.limits_in_use, later.started)
     schedds = analysis.cached(("schedds", fate.run), make)
     submitter, cap = request.submitter, request.cap_of_schedd
-    is_offered = analysis.cached((submitter, fate.run), lambda: schedds.offer(submitter))
+    offer = partial(schedds.offer, submitter, later.limits_in_use)
+    is_offered = analysis.cached((submitter, fate.run), offer)
     if cap and is_offered and not is_offered(request.places[fate.place]):
         spare = pluralize(cap.maximum - later.limits_in_use.get(cap, 0), "job")
         yield _about(

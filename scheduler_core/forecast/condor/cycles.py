@@ -14,6 +14,7 @@ from typing import NamedTuple
 from scheduler_core.classad import ClassAd
 from scheduler_core.forecast.condor.free_slots import FreeSlots
 from scheduler_core.forecast.condor.machines import Account, JobKind, Machines, Room
+from scheduler_core.forecast.condor.submitter_ads import SubmitterAds
 from scheduler_core.forecast.simulation import Arrival, Progress, Starts, no_progress
 from scheduler_core.negotiator.accounts import Customer, recent_usage_after
 from scheduler_core.negotiator.cycle import Chance, NegotiationCycle
@@ -42,9 +43,12 @@ class CycleTiming(NamedTuple):
     #: When the last one began; None if that is not known.
     last: float | None
     period: float
-    #: A submit asks for a cycle at once, but none begins sooner than this after another.
+    #: A schedd may ask for a cycle at once, but none begins sooner than this after another.
     least_gap: float
     duration: float
+    schedd_interval: float
+    #: Whether every submit asks for a cycle, and not only one to a schedd with no idle job.
+    always_reschedules: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,8 +101,8 @@ class _SimulatedPool:
         self._by_number = [(self._requests[kind], place) for kind, place in pool.kinds]
         self._slots = FreeSlots(pool.machines, self._kinds, random)
         self._schedds = Schedds(self._slots, {}, {}, {})
-        #: The submitters with idle jobs, as an ordered set.
-        self._waiting: dict[SubmitterQueue, None] = {}
+        #: The submitters with idle jobs, each with the time when the negotiator hears of that.
+        self._waiting: dict[SubmitterQueue, float] = {}
         self._recent_usage = dict(pool.recent_usage)
         self._in_service, self._pool_size = 0, 0.0
         self._defragmenting = list(pool.defragmenting)
@@ -110,6 +114,14 @@ class _SimulatedPool:
         if timing.last is not None:
             self._last_cycle = timing.last + random.random()
         self._next_cycle = self._cycle_after(pool.now + random.random())
+        self._ads = {
+            schedd: SubmitterAds(
+                timing.schedd_interval,
+                pool.now - random.random() * timing.schedd_interval,
+                always_reschedules=timing.always_reschedules,
+            )
+            for schedd in sorted({schedd for _, schedd in self._submitters})
+        }
 
     def _request(self, kind: JobKind) -> ResourceRequest:
         customer, schedd, limits = kind.account
@@ -143,13 +155,18 @@ class _SimulatedPool:
     def _arrive(self, number: int) -> None:
         time, kind, _ = self._arrivals[number]
         request, place = self._by_number[kind]
+        submitter, heard = request.submitter, time
         if not self._schedds.idle(request):
-            request.submitter.requests.append(request)
-            self._waiting[request.submitter] = None
+            submitter.requests.append(request)
         insort(request.places, (*place, number), lo=self._schedds.started[request])
-        if time > self._last_cycle:
-            asked = max(time, self._last_cycle + self._pool.timing.least_gap, self._pool.now)
-            self._next_cycle = min(self._next_cycle, asked + _START_LAG)
+        ads = self._ads[submitter.schedd]
+        if time > self._pool.now:
+            heard, asks_for_cycle = ads.after_submit(submitter, time)
+            if asks_for_cycle:
+                asked = max(heard, self._last_cycle + self._pool.timing.least_gap)
+                self._next_cycle = min(self._next_cycle, asked)
+        ads.idle_until[submitter] = inf
+        self._waiting.setdefault(submitter, heard)
 
     def _cycle_after(self, time: float) -> float:
         period = self._pool.timing.period
@@ -177,8 +194,9 @@ class _SimulatedPool:
                 self._release(*self._releases.popleft()[1:])
             has_matched = self._negotiate(now)
             # Until something happens, each cycle would be like this one.
-            queues = (self._ends[:1], self._events[-1:], self._releases)
-            change = now if has_matched else min((q[0][0] for q in queues if q), default=inf)
+            coming = [q[0][0] for q in (self._ends[:1], self._events[-1:], self._releases) if q]
+            coming += (heard for heard in self._waiting.values() if heard > now)
+            change = now if has_matched else min(coming, default=inf)
             if change == inf:
                 return Starts(self._starts, inf, self._work)
             self._next_cycle = self._cycle_after(change)
@@ -208,14 +226,14 @@ class _SimulatedPool:
         if submitter is None or is_old or not self._in_service >> slot & 1:
             return False
         schedds, matching = self._schedds, self._slots.matching
-        self._work += len(submitter.requests)
         for request in sorted(submitter.requests, key=schedds.next_place):
+            self._work += 1
             kind = self._kinds[request]
             is_alike = kind.account == account and matching[request] >> slot & 1
             if is_alike and all(map(le, kind.request, size)):
                 self._start(request, schedds.started[request], claim, weight, now + _REUSE_LAG)
                 schedds.started[request] += 1
-                self._drop_if_done(request)
+                self._drop_if_done(request, now)
                 return True
         return False
 
@@ -229,11 +247,12 @@ class _SimulatedPool:
         self._work += _WORK_OF_START
         self._end_at(start + self._arrivals[number].seconds, claim, weight)
 
-    def _drop_if_done(self, request: ResourceRequest) -> None:
+    def _drop_if_done(self, request: ResourceRequest, now: float) -> None:
         if not self._schedds.idle(request):
             request.submitter.requests.remove(request)
             if not request.submitter.requests:
                 del self._waiting[request.submitter]
+                self._ads[request.submitter.schedd].idle_until[request.submitter] = now
 
     def _release(self, claim: Claim, weight: float) -> None:
         self._slots.release(claim.slot, claim.size, weight)
@@ -254,16 +273,18 @@ class _SimulatedPool:
             if all(slots.rooms[slot] == pool.machines.sizes[slot] for slot in machine):
                 self._defragmenting.remove(machine)
                 self._in_service |= sum(1 << slot for slot in machine)
-        slots.begin_cycle(self._in_service)
-        requests = [request for each in self._waiting for request in each.requests]
+        submitters = [each for each, heard in self._waiting.items() if heard <= now]
+        requests = [request for each in submitters for request in each.requests]
         self._work += _WORK_OF_START + len(requests)
-        if not any(slots.free_for(each, each.ad) and schedds.allowance(each) for each in requests):
+        if requests:
+            slots.begin_cycle(self._in_service, requests)
+        if not any(map(schedds.allowance, requests and slots.worth_trying(requests, -1))):
             return False
         shares = Shares(
             settings=pool.settings,
             groups=pool.groups,
             pool_size=self._pool_size,
-            submitters=list(self._waiting),
+            submitters=submitters,
             priorities={each: each.factor * used for each, used in self._recent_usage.items()},
             usage={customer: used for customer, used in schedds.usage.items() if used > 1e-6},
         )
@@ -288,7 +309,7 @@ class _SimulatedPool:
             self._start(request, self._schedds.started[request] - left[request], claim, weight, now)
             left[request] -= 1
         for request in left:
-            self._drop_if_done(request)
+            self._drop_if_done(request, now)
         starts.clear()
         taken.clear()
         return bool(left)

@@ -1,9 +1,9 @@
 """The slots as the negotiator sees them, from one simulated cycle to the next."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping
-from functools import reduce
+from itertools import compress
 from operator import add, and_, le, sub
 from random import Random
 
@@ -37,10 +37,14 @@ class FreeSlots(CycleSlots):
         self._tiers = (*self._by_amount, self._by_lightness, self._by_rank)
         #: The room for which each slot was last put into the tiers, and its numbers there.
         self._filed: dict[int, tuple[Room, list[float]]] = {}
-        self._with_room: dict[Room, int] = {}
+        self._step_numbers = {
+            request: tuple(map(bisect_left, self._steps, kind.request))
+            for request, kind in kinds.items()
+        }
         self._free_for: dict[ResourceRequest, int] = {}
 
-    def begin_cycle(self, in_service: int) -> None:
+    def begin_cycle(self, in_service: int, requests: list[ResourceRequest]) -> None:
+        """Only these requests may be asked about in the cycle."""
         for slot in self._changed:
             room, bit = self.rooms[slot], 1 << slot
             if (room[0] > 0) != bool(self._with_cores & bit):
@@ -51,7 +55,14 @@ class FreeSlots(CycleSlots):
         lightest = [-self._by_lightness.top(self.free)[0], *+self._claims_by_weight]
         is_any_used_up = self.partitionable & in_service & ~self._with_cores
         self.least_weight = 0 if is_any_used_up else min(lightest)
-        self._changed, self._with_room, self._free_for = set(), {}, {}
+        self._changed = set()
+        # With thousands of requests in each cycle, this must do without a loop in Python.
+        found = map(self.free.__and__, map(self.matching.__getitem__, requests))
+        needs = zip(*map(self._step_numbers.__getitem__, requests), strict=True)
+        for tiers, steps, needed in zip(self._by_amount, self._steps, needs, strict=False):
+            enough = {at: tiers.at_least(steps[at]) for at in set(needed)}
+            found = map(and_, found, map(enough.__getitem__, needed))
+        self._free_for = dict(zip(requests, found, strict=True))
 
     def _file(self, slot: int, bit: int, room: Room) -> None:
         filed_room, before = self._filed.get(slot, ((), ()))
@@ -84,14 +95,16 @@ class FreeSlots(CycleSlots):
         self._changed.add(slot)
 
     def free_for(self, request: ResourceRequest, job: ClassAd) -> int:
-        found = self._free_for.get(request)
-        if found is None:
-            size = self._kinds[request].request
-            if size not in self._with_room:
-                enough = map(Tiers.at_least, self._by_amount, size)
-                self._with_room[size] = reduce(and_, enough, self.free)
-            found = self._free_for[request] = self.matching[request] & self._with_room[size]
-        return found
+        return self._free_for[request]
+
+    def worth_trying(self, requests: list[ResourceRequest], slots: int) -> list[ResourceRequest]:
+        found = map(slots.__and__, map(self._free_for.__getitem__, requests))
+        return list(compress(requests, found))
+
+    def fitting(self, requests: list[ResourceRequest], slot: int) -> list[ResourceRequest]:
+        room, kinds = self.rooms[slot], self._kinds
+        matched = self.worth_trying(requests, 1 << slot)
+        return [each for each in matched if all(map(le, kinds[each].request, room))]
 
     def within(self, weight: float) -> int:
         return self._by_lightness.at_least(-weight)

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from math import inf
-from operator import sub
+from operator import or_, sub
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Storable
 from scheduler_core.classad.references import CLOCK_ATTRIBUTES, names_in, reachable
+from scheduler_core.diagnosis.analysis.clauses import Clause, slot_clauses
 from scheduler_core.diagnosis.analysis.conflicts import common
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions
 from scheduler_core.diagnosis.health.negotiation import cycle_duration
 from scheduler_core.diagnosis.idle.deferral import as_if_due
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
@@ -31,6 +33,7 @@ from scheduler_core.matching.signature import signature_of
 from scheduler_core.matching.slot_sets import first, members
 from scheduler_core.model import Job, JobId, Slot
 from scheduler_core.model.slot import parent_of
+from scheduler_core.model.user_records import release_of
 from scheduler_core.negotiator.accounts import Customer
 from scheduler_core.negotiator.offers import as_rank, weight_expr, weight_of_request
 from scheduler_core.negotiator.requests import ORDER_ATTRIBUTES, Place
@@ -41,6 +44,9 @@ _JOB_RANK = Expr("MY.Rank")
 _MOST_JOB_RANKS = 16
 # A negotiator's ad that is older than so many cycles no longer tells when the next one is.
 _CYCLES_REMEMBERED = 3
+_RESCHEDULES_SELDOM_SINCE = (25, 14)
+# So many machines each with an end of its own are pilots.
+_FEWEST_PILOTS = 48
 _NO_JOB = ClassAd()
 
 
@@ -89,7 +95,9 @@ def cycle_timing(analysis: PoolAnalysis) -> CycleTiming:
     least_gap = max(1, least, duration + delay)
     period = max(interval, least_gap)
     is_recent = last and 0 <= analysis.now + 1 - last < period * _CYCLES_REMEMBERED
-    return CycleTiming(last if is_recent else None, period, least_gap, duration)
+    updates = max(1, seconds(analysis.snapshot.settings, "SCHEDD_INTERVAL"))
+    is_old = all(release_of(ad) < _RESCHEDULES_SELDOM_SINCE for ad in analysis.snapshot.schedds)
+    return CycleTiming(last if is_recent else None, period, least_gap, duration, updates, is_old)
 
 
 def _priorities(job: Job) -> Place:
@@ -192,19 +200,16 @@ class _Builder:
         )
 
     @cached_property
-    def _follow_the_clock(self) -> int:
-        """A pilot's slot runs out of time, but then another pilot takes its place."""
-        return self.slots & ~self._index.defining("GLIDEIN_ToRetire")
-
-    @cached_property
-    def _slots_read_the_clock(self) -> bool:
-        return bool(self._index.names_reached({"requirements"}) & CLOCK_ATTRIBUTES)
+    def _timed(self) -> int:
+        """The slots whose own policy the clock changes."""
+        timed = (clause.applies for clause, _ in _timed_clauses(self._analysis))
+        return reduce(or_, timed, 0) & self.slots & ~pilots(self._analysis)
 
     def _matches(self, job: ClassAd) -> Iterator[tuple[float, int]]:
         slots, flips = self._index.matching(job, self.slots), defaultdict[int, int](int)
-        is_timed = self._slots_read_the_clock or reachable(job, ["requirements"]) & CLOCK_ATTRIBUTES
-        if is_timed and self._follow_the_clock:
-            match = MatchAnalysis(self._analysis, job, self._follow_the_clock)
+        has_own_clock = reachable(job, ["requirements"]) & CLOCK_ATTRIBUTES
+        if timed := self.slots & ~pilots(self._analysis) if has_own_clock else self._timed:
+            match = MatchAnalysis(self._analysis, job, timed)
             among = common(match.passes_now, match.untimed, match.among) if match.timed else 0
             for alike, times in open_periods(self._analysis, match.timed, job, among, self._until):
                 slots &= ~alike
@@ -224,6 +229,28 @@ class _Builder:
             values = self._index.values(_JOB_RANK, job, Side.JOB, self.slots)
             self._ranks[key] = Tiers((as_rank(value, Side.JOB), slots) for value, slots in values)
         return self._ranks.get(key)
+
+
+def _timed_clauses(analysis: PoolAnalysis) -> Iterator[tuple[Clause, Mentions]]:
+    for clause in cancellable(slot_clauses(analysis, analysis.parent_slots)):
+        read = clause.mentions(_NO_JOB, analysis.first_in(clause.applies).ad)
+        if read.reads_clock:
+            yield clause, read
+
+
+def pilots(analysis: PoolAnalysis) -> int:
+    """The slots that run out of time, and whose places others then take."""
+
+    def find() -> int:
+        found = analysis.index.defining("GLIDEIN_ToRetire")
+        for clause, read in _timed_clauses(analysis):
+            names = () if read.is_cyclic else read.names[Side.SLOT].keys() - CLOCK_ATTRIBUTES
+            columns = (analysis.index.column(name, clause.applies) for name in names)
+            if any(len(column.groups) > _FEWEST_PILOTS for column in columns):
+                found |= clause.applies
+        return found
+
+    return analysis.cached("pilots", find)
 
 
 def _plenty(resource: str) -> int:
