@@ -22,7 +22,7 @@ from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.forecast.run_times import age_of
 from scheduler_core.forecast.simulation import Arrival, Progress, Starts, no_progress
 from scheduler_core.model import Job, JobId, JobStatus, Slot, Snapshot
-from scheduler_core.policy.deferral import deferred_start_of
+from scheduler_core.policy.deferral import CRON_ATTRIBUTES, deferred_start_of
 from scheduler_core.policy.job_policy import PERIODIC_KEYS
 from scheduler_core.pools import BadRequest, Pool, Refused
 from scheduler_core.scheduler.events import Caller, NewCluster, Submit
@@ -33,6 +33,11 @@ from scheduler_core.scheduler.simulation.from_snapshot import Record, cluster_re
 from scheduler_core.scheduler.state.saved_form import JOB
 from scheduler_core.scheduler.step import Host, Instant, Submitted
 
+#: What tells kinds of job apart on an embedded pool, besides what does on any.
+KIND_ATTRIBUTES_HERE = (
+    "AcctGroup", "AcctApplication", "NiceUser", "OnExitRemove", "AllowedJobDuration",
+    "AllowedExecuteDuration", *CRON_ATTRIBUTES,
+)  # fmt: skip
 _UNFORESEEABLE = UNSTEADY - CLOCK_ATTRIBUTES - {ANYTHING, "lastheardfrom"}
 _MACHINE_POLICY = ("start", "suspend", "preempt")
 _CPU_TIME = frozenset({"remoteusercpu", "remotesyscpu"})

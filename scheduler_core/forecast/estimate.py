@@ -1,6 +1,6 @@
 """A time that is known only roughly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil, floor, isfinite
 from statistics import quantiles
 from typing import NamedTuple
@@ -33,9 +33,22 @@ class Estimate(NamedTuple):
         low, high = max(0, self.p10 - now), max(0, self.p90 - now)
         if not high:
             return "at any moment"
-        unit, length, _ = next(each for each in _UNITS if high <= each[1] * each[2])
-        step = 5 if high > 20 * length else 1
-        first, last = floor(low / length / step) * step, ceil(high / length / step) * step
+        last, unit = _rounded(high, high, ceil)
+        first, low_unit = _rounded(low, high, floor)
+        if not first and low > high / 10:
+            first, low_unit = _rounded(low, low, floor)
         if not first:
             return f"within {pluralize(last, unit)}"
-        return f"in {f'{first} to ' * (first < last)}{pluralize(last, unit)}"
+        lead = (
+            f"{first} to " * (first < last)
+            if low_unit == unit
+            else f"{pluralize(first, low_unit)} to "
+        )
+        return f"in {lead}{pluralize(last, unit)}"
+
+
+def _rounded(seconds: float, scale: float, how: Callable[[float], int]) -> tuple[int, str]:
+    """In the unit, and to the step, that suit a wait of `scale`."""
+    unit, length, _ = next(each for each in _UNITS if scale <= each[1] * each[2])
+    step = 5 if scale > 20 * length else 1
+    return how(seconds / length / step) * step, unit

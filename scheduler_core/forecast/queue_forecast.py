@@ -44,14 +44,14 @@ class BatchForecast(NamedTuple):
     last: JobForecast
 
 
-class QueuedJob(NamedTuple):
+class JobFacts(NamedTuple):
     owner: str
     batch: str
+    run_time: RunTime | None
     is_idle: bool
-    ahead: int | None = None
+    ahead: int | None
     #: Its place in the times of a `SimulatedRun`; None if it has none there.
-    number: int | None = None
-    run_time: RunTime | None = None
+    number: int | None
     #: Why it has no forecast, whatever the runs say.
     objection: str = ""
     #: What else its basis must say.
@@ -63,7 +63,7 @@ class QueueForecast:
     now: float
     #: Has no jobs, but says what could not be read.
     sources: Listing
-    jobs: Mapping[JobId, QueuedJob]
+    jobs: Mapping[JobId, JobFacts]
     #: By owner and batch, the numbers of the jobs that factories have yet to make.
     unmade: Mapping[tuple[str, str], Sequence[int]]
     runs: Sequence[SimulatedRun]
@@ -72,7 +72,7 @@ class QueueForecast:
     #: Such as "3 jobs of bob"; empty if every job's run time is known.
     unknown_jobs: str
     #: What every start's basis must say.
-    remark: str
+    remarks: Sequence[str]
 
     @property
     def idle(self) -> list[JobId]:
@@ -89,7 +89,7 @@ class QueueForecast:
         return self._worded(job_id, job, starts, [run.ends[job.number] for run in self.runs])
 
     def _worded(
-        self, job_id: JobId, job: QueuedJob, starts: list[float], ends: list[float]
+        self, job_id: JobId, job: JobFacts, starts: list[float], ends: list[float]
     ) -> JobForecast:
         start = Estimate.of(starts, self.now if job.is_idle else 0)
         if start is None or self._turns_on_unknown_jobs(starts):
@@ -104,8 +104,8 @@ class QueueForecast:
 
     @cached_property
     def _start_basis(self) -> str:
-        unknown = f"; it allows for {self.unknown_jobs} with no history" * bool(self.unknown_jobs)
-        return f"{len(self.runs)} simulated runs of the pool{unknown}{self.remark}"
+        unknown = [f"it allows for {self.unknown_jobs} with no history"] * bool(self.unknown_jobs)
+        return "; ".join([f"{len(self.runs)} simulated runs of the pool", *unknown, *self.remarks])
 
     def _turns_on_unknown_jobs(self, starts: list[float]) -> bool:
         if not self.unknown_jobs:

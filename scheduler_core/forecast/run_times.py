@@ -31,7 +31,7 @@ _TELLING_SOURCES = ("owner", "user", "jobbatchname", "cmd")
 Sampler = Callable[[float], float]
 
 
-class _Run(NamedTuple):
+class _Observation(NamedTuple):
     """Both lengths are logarithms of seconds."""
 
     length: float
@@ -54,7 +54,7 @@ class HazardCurve(NamedTuple):
     tail: float
 
     @classmethod
-    def of(cls, runs: Sequence[_Run]) -> "HazardCurve":
+    def of(cls, runs: Sequence[_Observation]) -> "HazardCurve":
         lengths, entries = sorted(run.length for run in runs), sorted(run.entered for run in runs)
         ends = sorted(run.length for run in runs if run.has_ended)
         hazards = []
@@ -116,7 +116,7 @@ class RunTimes:
         self, past: Sequence[PastJob], cut_at: Mapping[str, int], running: Sequence[Job], now: float
     ) -> None:
         """`cut_at` is that of `PoolHistory`."""
-        self._runs = defaultdict[object, list[_Run]](list)
+        self._runs = defaultdict[object, list[_Observation]](list)
         self._known_sources: dict[object, list[tuple[tuple[object, ...], str]]] = {}
         self._learned: dict[object, RunTime | None] = {}
         for job, record in cancellable(past):
@@ -131,7 +131,7 @@ class RunTimes:
                 self._add(job, age, False, cut_at.get(job.id.schedd, 0) - (now - age))
 
     def _sources(self, job: Job) -> list[tuple[tuple[object, ...], str]]:
-        """Most jobs of a cluster have the same, and to read their ads is slow."""
+        """Most jobs of a cluster have the same ones, and to read their ads is slow."""
         key = job.id.cluster, job.id.schedd, job.ad.lookup_all(_TELLING_SOURCES)
         if key not in self._known_sources:
             self._known_sources[key] = list(_sources(job))
@@ -139,7 +139,7 @@ class RunTimes:
 
     def _add(self, job: Job, seconds: float, has_ended: bool, entered: float) -> None:
         keys, length = [key for key, _ in self._sources(job)], log(max(_SHORTEST, seconds))
-        run = _Run(length, has_ended, min(length, log(max(_SHORTEST, entered))), keys[0])
+        run = _Observation(length, has_ended, min(length, log(max(_SHORTEST, entered))), keys[0])
         for key in keys:
             self._runs[key].append(run)
 
@@ -173,7 +173,7 @@ def _sources(job: Job) -> Iterator[tuple[tuple[object, ...], str]]:
         yield (owner, "", command), f"of its user's {inline(executable_of(job), 40)}"
 
 
-def _learn(runs: Sequence[_Run], whose: str) -> RunTime | None:
+def _learn(runs: Sequence[_Observation], whose: str) -> RunTime | None:
     ends = [run.length for run in runs if run.has_ended]
     if len(ends) < FEWEST_FINISHED:
         return None
@@ -185,9 +185,9 @@ def _learn(runs: Sequence[_Run], whose: str) -> RunTime | None:
     return RunTime(curves, basis, typical)
 
 
-def _unlike_clusters(runs: Sequence[_Run]) -> list[Sequence[_Run]]:
+def _unlike_clusters(runs: Sequence[_Observation]) -> list[Sequence[_Observation]]:
     """The newest clusters, if a job's cluster tells much of its run time; else nothing."""
-    by_cluster = defaultdict[object, list[_Run]](list)
+    by_cluster = defaultdict[object, list[_Observation]](list)
     for run in runs:
         by_cluster[run.cluster].append(run)
     clusters = [

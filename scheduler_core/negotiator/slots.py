@@ -29,7 +29,7 @@ class Start(NamedTuple):
 class CycleSlots(ABC):
     """The slots during one cycle. Sets of them are ints, as in `matching.slot_sets`.
 
-    All but `take`, `fitting` and `has_cores` answer for the slots as they were when the cycle began.
+    All but `take`, `fitting` and `has_cores` answer for the slots as the cycle found them.
     """
 
     free: int

@@ -44,7 +44,7 @@ class Replayed(NamedTuple):
     real: float
     model: float | None
     cycle: float
-    #: Whether the replay said that it was far from what happened to this user.
+    #: Whether the replay said not to trust it for this user.
     is_doubtful: bool
 
     @property
@@ -77,7 +77,8 @@ def replays(seed, folder):
         real[job.owner].append(job.ad.integer("JobStartDate") - job.ad.integer("QDate"))
     for user in sorted(report.users):
         name, model = user.changed.name, user.changed.median_wait
-        yield Replayed(seed, name, median(real[name]), model, report.cycle, user.is_doubtful)
+        is_doubtful = user.is_doubtful or user.is_left_to_chance
+        yield Replayed(seed, name, median(real[name]), model, report.cycle, is_doubtful)
 
 
 def measures(scored):
@@ -97,8 +98,13 @@ def print_table(rows):
     for at, (title, (scored, replayed)) in enumerate(rows.items()):
         figures = measures(scored)
         if not at:
-            print("| Workloads | Jobs |", " | ".join(figures), "| replays near |")
-        near = f"{sum(each.is_near for each in replayed)} of {len(replayed)}"
+            print(
+                "| Workloads | Jobs |",
+                " | ".join(figures),
+                "| replays near | of those with no doubt |",
+            )
+        parts = (replayed, [each for each in replayed if not each.is_doubtful])
+        near = " | ".join(f"{sum(each.is_near for each in part)} of {len(part)}" for part in parts)
         shares = " | ".join(f"{value:.0%}" for value in figures.values())
         print(f"| {title} | {len(scored):,} | {shares} | {near} |")
 

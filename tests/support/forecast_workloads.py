@@ -40,6 +40,8 @@ def workload(seed):
         "CLAIM_WORKLIFE": draw.choice([0, 30, 60, 1200]),
         "PRIORITY_HALFLIFE": draw.choice([60, 600, 86400]),
     }
+    if seed % 5 == 4:  # The negotiator then hears late of a user's first idle jobs.
+        made.knobs["SCHEDD_INTERVAL"] = 30
     users = draw.sample(USERS, len(USERS))
     commands = {user: {} for user in users}
     _add_policy(draw, made, cores, commands)

@@ -51,7 +51,8 @@ class ModelInputs:
         self._analysis, self._snapshot = analysis, analysis.snapshot
         knobs = self._snapshot.settings
         groups = {} if "GROUP_NAMES" in knobs else _groups_as_knobs(self._snapshot.users)
-        self.settings = NegotiatorSettings({**groups, **knobs})
+        self.knobs = {**groups, **knobs}
+        self.settings = NegotiatorSettings(self.knobs)
         self.schedds = ScheddRules(analysis)
         #: Whether the negotiator's configuration was read, so that a missing knob is unset.
         self.has_settings = "NEGOTIATOR_INTERVAL" in knobs

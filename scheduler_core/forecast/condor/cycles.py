@@ -1,7 +1,7 @@
 """Time passing in an HTCondor pool: jobs arrive and end, claims are reused, and cycles run."""
 
 from bisect import insort
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.forecast.condor.free_slots import FreeSlots
-from scheduler_core.forecast.condor.machines import Account, JobKind, Machines, Room
+from scheduler_core.forecast.condor.machines import Claimant, JobKind, Machines, Room
 from scheduler_core.forecast.condor.submitter_ads import SubmitterAds
 from scheduler_core.forecast.simulation import Arrival, Progress, Starts, no_progress
 from scheduler_core.negotiator.accounts import Customer, recent_usage_after
@@ -27,13 +27,15 @@ from scheduler_core.support.cancel import checkpoint
 
 # Seconds, as real daemons take them: from a cycle to its jobs' start, from a job's end to the
 # next one's start on that claim, and from a claim's end to the collector's hearing of it.
-_START_LAG, _REUSE_LAG, _UPDATE_LAG = 0.1, 0.05, 1.0
+_START_LAG, _REUSE_LAG, _UPDATE_LAG = 0.5, 0.05, 1.0
+# Whether two things fall into one cycle can turn on less than the history's whole seconds.
+_JITTER = 1.5
 # What each of these costs, in the units of `Starts.work`.
 _WORK_OF_START, _WORK_OF_STEP, _WORK_OF_GROUP = 25, 5, 50
 
 
 class Claim(NamedTuple):
-    account: Account
+    claimant: Claimant
     slot: int
     size: Room
     since: float
@@ -107,7 +109,7 @@ class _SimulatedPool:
         self._in_service, self._pool_size = 0, 0.0
         self._defragmenting = list(pool.defragmenting)
         self._ends: list[tuple[float, int, Claim, float]] = []
-        self._releases: deque[tuple[float, Claim, float]] = deque()
+        self._releases: list[tuple[float, Claim, float]] = []
         self._numbers, self._events = count(), self._timed_events()
         timing = pool.timing
         self._last_cycle = pool.now - random.random() * timing.period
@@ -124,7 +126,7 @@ class _SimulatedPool:
         }
 
     def _request(self, kind: JobKind) -> ResourceRequest:
-        customer, schedd, limits = kind.account
+        customer, schedd, limits = kind.claimant
         submitter = self._submitters.setdefault(
             (customer, schedd), SubmitterQueue(customer, schedd)
         )
@@ -175,7 +177,7 @@ class _SimulatedPool:
     def add_running(self, claim: Claim, seconds: float) -> None:
         weight = self._slots.weight_of(claim.slot, claim.size)
         self._slots.claim(claim.slot, claim.size, weight)
-        self._schedds.charge(claim.account.customer, weight, claim.account.limits)
+        self._schedds.charge(claim.claimant.customer, weight, claim.claimant.limits)
         self._end_at(self._pool.now + seconds, claim, weight)
 
     def _end_at(self, time: float, claim: Claim, weight: float) -> None:
@@ -190,8 +192,7 @@ class _SimulatedPool:
             self._advance()
             self._decay(self._next_cycle - now)
             now = self._last_cycle = self._next_cycle
-            while self._releases and self._releases[0][0] <= now:
-                self._release(*self._releases.popleft()[1:])
+            self._release_claims(now)
             has_matched = self._negotiate(now)
             # Until something happens, each cycle would be like this one.
             coming = [q[0][0] for q in (self._ends[:1], self._events[-1:], self._releases) if q]
@@ -220,8 +221,8 @@ class _SimulatedPool:
 
     def _reuse(self, claim: Claim, weight: float, now: float) -> bool:
         """A schedd puts its submitter's next job on the claim, if that has just the same limits."""
-        account, slot, size, since = claim
-        submitter = self._submitters.get(account[:2])
+        claimant, slot, size, since = claim
+        submitter = self._submitters.get(claimant[:2])
         is_old = 0 <= self._pool.worklife < int(now) - int(since)
         if submitter is None or is_old or not self._in_service >> slot & 1:
             return False
@@ -229,7 +230,7 @@ class _SimulatedPool:
         for request in sorted(submitter.requests, key=schedds.next_place):
             self._work += 1
             kind = self._kinds[request]
-            is_alike = kind.account == account and matching[request] >> slot & 1
+            is_alike = kind.claimant == claimant and matching[request] >> slot & 1
             if is_alike and all(map(le, kind.request, size)):
                 self._start(request, schedds.started[request], claim, weight, now + _REUSE_LAG)
                 schedds.started[request] += 1
@@ -245,7 +246,8 @@ class _SimulatedPool:
             self._starts[number] = start
             self._started += 1
         self._work += _WORK_OF_START
-        self._end_at(start + self._arrivals[number].seconds, claim, weight)
+        seconds = self._arrivals[number].seconds + _JITTER * (self._random.random() - 0.5)
+        self._end_at(start + max(0, seconds), claim, weight)
 
     def _drop_if_done(self, request: ResourceRequest, now: float) -> None:
         if not self._schedds.idle(request):
@@ -254,10 +256,17 @@ class _SimulatedPool:
                 del self._waiting[request.submitter]
                 self._ads[request.submitter.schedd].idle_until[request.submitter] = now
 
-    def _release(self, claim: Claim, weight: float) -> None:
-        self._slots.release(claim.slot, claim.size, weight)
-        customer, _, limits = claim.account
-        self._schedds.charge(customer, weight, limits, times=-1)
+    def _release_claims(self, now: float) -> None:
+        """If a slot's ad shows any room, a match also gets what has come free since that ad."""
+        unheard = []
+        for heard, claim, weight in self._releases:
+            if heard <= now or self._slots.has_cores(claim.slot):
+                self._slots.release(claim.slot, claim.size, weight)
+                customer, _, limits = claim.claimant
+                self._schedds.charge(customer, weight, limits, times=-1)
+            else:
+                unheard.append((heard, claim, weight))
+        self._releases = unheard
 
     def _decay(self, seconds: float) -> None:
         usage, recent = self._schedds.usage, self._recent_usage
@@ -305,7 +314,7 @@ class _SimulatedPool:
         starts, taken = self._schedds.starts, self._slots.taken
         left = Counter(start.request for start in starts)
         for (request, slot, _), (size, weight) in zip(starts, taken, strict=True):
-            claim = Claim(self._kinds[request].account, slot, size, now)
+            claim = Claim(self._kinds[request].claimant, slot, size, now)
             self._start(request, self._schedds.started[request] - left[request], claim, weight, now)
             left[request] -= 1
         for request in left:

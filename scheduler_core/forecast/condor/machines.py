@@ -93,7 +93,7 @@ class Machines:
     post_job_rank: Tiers
 
 
-class Account(NamedTuple):
+class Claimant(NamedTuple):
     """Whom a claim counts against."""
 
     customer: Customer
@@ -102,7 +102,7 @@ class Account(NamedTuple):
 
 
 class JobKind(NamedTuple):
-    account: Account
+    claimant: Claimant
     #: The slots that it matches when they are empty, from each of these times on.
     matches: tuple[tuple[float, int], ...]
     request: Room

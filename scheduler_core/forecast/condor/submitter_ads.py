@@ -19,7 +19,7 @@ class SubmitterAds:
 
     def after_submit(self, submitter: SubmitterQueue, now: float) -> tuple[float, bool]:
         """When the submitter's ad will show idle jobs, and whether a cycle is then asked for."""
-        if now < self._last_update:
+        if now <= self._last_update:
             return self._last_update, False
         self._last_update += (now - self._last_update) // self._interval * self._interval
         is_known = self.idle_until.get(submitter, -inf) > self._last_update

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatch
-from math import nan
 
 from scheduler_core.classad import ClassAd, ClassAdSyntaxError, Expr, Storable
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.negotiation.model_inputs import model_inputs
 from scheduler_core.forecast.what_if import expanded
-from scheduler_core.model import Slot, Snapshot
+from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.accounting import account_key
 from scheduler_core.negotiator.accounts import Customer, first_factor
 from scheduler_core.negotiator.settings import FAMILIES, STOCK, UNMODELLED, NegotiatorSettings
@@ -24,8 +25,9 @@ _OF_A_GROUP = re.compile(
     r"GROUP_(?:ACCEPT_SURPLUS|AUTOREGROUP|QUOTA(?:_DYNAMIC)?|PRIO_FACTOR)_(.+)"
 )
 #: What may follow the name of a user or of machines, with its least and its greatest value.
-_SUFFIXES = {"PriorityFactor": (1, 1e30), "Ceiling": (-1, 2**31), "Floor": (0, 2**31)}
-_SUFFIXES["Count"] = (0, 10_000)
+_OF_A_USER = {"PriorityFactor": (1, 1e30), "Ceiling": (-1, 2**31), "Floor": (0, 2**31)}
+_SUFFIXES = _OF_A_USER | {"Count": (0, 10_000)}
+_FLAGS = ("GROUP_ACCEPT_SURPLUS", "GROUP_AUTOREGROUP")
 _MOST_SLOTS = 100_000
 
 
@@ -46,27 +48,28 @@ class PolicyChange:
     def __bool__(self) -> bool:
         return bool(self._knobs or any(self._named.values()))
 
-    def applied(
-        self, pool: Snapshot, customers: Collection[Customer], limits: Collection[str]
-    ) -> Snapshot:
-        """`customers` are those of the period's jobs, and `limits` their concurrency limits."""
-        knobs = {k: v for k, v in pool.settings.items() if k.partition("@")[0] not in self._knobs}
-        before = NegotiatorSettings(pool.settings)
-        for knob, text in self._knobs.items():
-            knobs[knob] = text
-        self._check_names(NegotiatorSettings(knobs), limits)
-        users = tuple(self._users(pool, customers, before, NegotiatorSettings(knobs)))
+    def applied(self, analysis: PoolAnalysis, jobs: Collection[Job]) -> Snapshot:
+        """`jobs` has one of each kind in the period."""
+        pool, inputs = analysis.snapshot, model_inputs(analysis)
+        knobs = {k: v for k, v in inputs.knobs.items() if k.partition("@")[0] not in self._knobs}
+        after = NegotiatorSettings(knobs := knobs | self._knobs)
+        limits = (limit for job in jobs for limit in inputs.limits_of(job) if not limit.schedd)
+        self._check_names(after, {limit.name.upper() for limit in limits})
+        customers = list(dict.fromkeys(map(inputs.customer_of, jobs)))
+        users = tuple(self._users(pool, customers, inputs.settings, after))
         return replace(pool, settings=knobs, users=users, slots=tuple(self._slots(pool)))
 
     def _check_names(self, settings: NegotiatorSettings, limits: Collection[str]) -> None:
         groups = {name.upper() for name in settings.words("GROUP_NAMES")}
-        for knob in self._knobs.keys() - _KNOBS:
+        used = {f"{name}_LIMIT" for name in limits}
+        used |= {f"CONCURRENCY_LIMIT_DEFAULT_{name.rpartition('.')[0]}" for name in limits}
+        for knob in sorted(self._knobs.keys() - _KNOBS):
             if found := _OF_A_GROUP.fullmatch(knob):
                 if found[1] not in groups:
                     raise _unknown(knob, f"GROUP_NAMES has no group {found[1].lower()}")
                 if "_DYNAMIC_" in knob and settings.text(static := f"GROUP_QUOTA_{found[1]}"):
                     raise _unknown(knob, f"{static} overrides it; clear that with {static}=")
-            elif knob.endswith("_LIMIT") and knob.removesuffix("_LIMIT").lower() not in limits:
+            elif knob not in used:
                 raise _unknown(knob, "no job of the period uses a concurrency limit of that name")
         for knob in settings.invalid():
             raise _unknown(knob, "the negotiator would not run with that value")
@@ -83,11 +86,11 @@ class PolicyChange:
             # A factor that nobody set follows the knobs, as on a pool that always had the new ones.
             if each.factor == first_factor(before, each.name, each.group.name):
                 edits[each]["PriorityFactor"] = first_factor(after, each.name, each.group.name)
-        for suffix in _SUFFIXES.keys() - {"Count"}:
+        for suffix in _OF_A_USER:
             for name, value in self._named[suffix].items():
                 named = [each for each in customers if name.lower() in _names_of(each)]
                 if not named:
-                    raise _unknown(f"{name}.{suffix}", f"no job of the period is {name}'s")
+                    raise _unknown(f"{name}.{suffix}", f"no job of the period is charged to {name}")
                 for each in named:
                     edits[each][suffix] = value
         yield from pool.users
@@ -102,6 +105,8 @@ class PolicyChange:
             named = [slot.name for slot in pool.slots if _is_on(slot, pattern.lower())]
             if not named:
                 raise _unknown(f"{pattern}.Count", f"the pool has no machine {pattern}")
+            if count % 1:
+                raise _unknown(f"{pattern}.Count", "it takes a whole number")
             counts |= dict.fromkeys(named, int(count))
         if sum(counts.values()) > max(_MOST_SLOTS, len(counts)):
             raise BadRequest(f"Count would give the pool more than {_MOST_SLOTS:,} slots")
@@ -131,8 +136,8 @@ def _unknown(name: str, reason: str) -> BadRequest:
 
 
 def _number(name: str, text: str, least: float, most: float) -> float:
-    value = NegotiatorSettings({"VALUE": text}).number("VALUE", nan)
-    if not least <= value <= most:
+    value = ClassAd({"value": Expr(text)}).number("value")
+    if value is None or not least <= value <= most:
         raise _unknown(name, f"it takes a number from {least:g} to {most:g}, and not {text!r}")
     return value
 
@@ -143,7 +148,7 @@ def _checked(name: str, text: str) -> str:
         raise _unknown(name, "a replay does not model it")
     if knob not in _KNOBS and not re.fullmatch("|".join(FAMILIES), knob):
         near = get_close_matches(knob, sorted(_KNOBS), 1, 0.8)
-        hint = f"did you mean {near[0]}?" if near else "see docs/forecast.md for those it has"
+        hint = f"did you mean {near[0]}?" if near else "docs/forecast.md lists those that it does"
         raise _unknown(name, f"a replay does not know or does not model it; {hint}")
     if knob in _TEXTS or (not text and knob != "START"):
         return text
@@ -153,6 +158,8 @@ def _checked(name: str, text: str) -> str:
         raise _unknown(name, str(error)) from None
     if knob.endswith(_EXPRESSIONS):
         return text if knob == "START" else expr.text
-    if ClassAd({"value": expr}).value("value") not in (True, False):
+    if not (knob.startswith(_FLAGS) or STOCK.get(knob) in ("true", "false")):
         _number(name, expr.text, -1 if knob == "CLAIM_WORKLIFE" else 0, 1e100)
+    elif ClassAd({"value": expr}).value("value") not in (True, False):
+        raise _unknown(name, f"it takes true or false, and not {text!r}")
     return expr.text

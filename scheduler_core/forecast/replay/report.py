@@ -11,10 +11,11 @@ from typing import NamedTuple
 from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.forecast.replay.workload import RealJob
 from scheduler_core.model import Listing
+from scheduler_core.model.units import LAST_DATE, pluralize
 
 # Two waits differ if they are further apart than this part of one, and than one cycle.
 _MUCH_FOR_THE_MODEL, _MUCH_FOR_A_USER = 0.2, 0.1
-_MOST_NAMED = 2
+_MOST_NAMED, _MOST_NOTED = 2, 5
 
 
 class UserResult(NamedTuple):
@@ -26,6 +27,8 @@ class UserResult(NamedTuple):
     median_wait: int | None
     p90_wait: int | None
     not_started: int
+    #: The p10 and the p90 of the median wait, over runs that differ only by chance.
+    median_wait_range: tuple[int | None, int | None]
 
 
 class UserComparison(NamedTuple):
@@ -36,6 +39,8 @@ class UserComparison(NamedTuple):
     outcome: str
     #: Whether the model is far from what happened.
     is_doubtful: bool
+    #: Whether chance alone moves the median wait so much that the model cannot tell it.
+    is_left_to_chance: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,18 +67,29 @@ class ReplayReport:
     def _compared(self, row: tuple[UserResult, UserResult, UserResult]) -> UserComparison:
         actual, before, after = row
         longer = after.not_started - before.not_started
-        longer = longer or self._apart(before.median_wait, after.median_wait, _MUCH_FOR_A_USER)
-        longer = longer or self._apart(before.p90_wait, after.p90_wait, _MUCH_FOR_A_USER)
+        longer = longer or self._median_change(before, after)
+        if not self._apart(before.median_wait, after.median_wait, _MUCH_FOR_A_USER):
+            longer = longer or self._apart(before.p90_wait, after.p90_wait, 2 * _MUCH_FOR_THE_MODEL)
         is_far = self._apart(actual.median_wait, before.median_wait, _MUCH_FOR_THE_MODEL)
-        return UserComparison(*row, "loses" if longer > 0 else "gains" * bool(longer), bool(is_far))
-
-    def _apart(self, one: int | None, other: int | None, much: float) -> int:
-        """1 if the other wait is much longer, -1 if it is much shorter, and else 0."""
-        if one is None or other is None:
-            return (other is None) - (one is None)
-        return (
-            (other > one) - (other < one) if abs(other - one) > max(one * much, self.cycle) else 0
+        is_chancy = any(
+            self._apart(e, after.median_wait, _MUCH_FOR_THE_MODEL) for e in after.median_wait_range
         )
+        outcome = "loses" if longer > 0 else "gains" * bool(longer)
+        return UserComparison(*row, outcome, bool(is_far), is_chancy)
+
+    def _median_change(self, before: UserResult, after: UserResult) -> int:
+        """As `_apart`, but 0 if chance would often give the one wait in place of the other."""
+        for one, other in ((before, after), (after, before)):
+            low, high = map(_or_endless, one.median_wait_range)
+            if low <= _or_endless(other.median_wait) <= high:
+                return 0
+        return self._apart(before.median_wait, after.median_wait, _MUCH_FOR_A_USER)
+
+    def _apart(self, one: float | None, other: float | None, much: float) -> int:
+        """1 if the other wait is much longer, -1 if it is much shorter, and else 0."""
+        one, other = _or_endless(one), _or_endless(other)
+        is_near = abs(other - one) <= max(one * much, self.cycle) < inf
+        return 0 if is_near else (other > one) - (other < one)
 
     @property
     def headline(self) -> str:
@@ -81,7 +97,7 @@ class ReplayReport:
             return "No job that waits for a slot was submitted in this period."
         doubtful = join_names(each.actual.name for each in self.users if each.is_doubtful)
         parts = [text for outcome in ("gains", "loses") if (text := self._those_who(outcome))]
-        lead = "; ".join(parts) or "Nobody's wait would change much"
+        lead = "; ".join(parts) or "Nobody would clearly gain or lose"
         lead = lead if self.has_change else "No setting was changed"
         if doubtful:
             return f"{lead}, but the model is far from what happened to {doubtful}."
@@ -112,8 +128,23 @@ class ReplayReport:
             for each in self.users
             if each.is_doubtful
         ]
-        more = [f"It is as far off for {len(doubts) - 5:,} more."] * (len(doubts) > 5)
-        return [*doubts[:5], *more, *self.limits]
+        chances = [
+            f"The model cannot tell {each.name}'s median wait closely: the timing of ends and "
+            f"cycles alone moves it between {' and '.join(map(wait_text, each.median_wait_range))}."
+            for each in (user.changed for user in self.users if user.is_left_to_chance)
+        ]
+        return [*_first_few(doubts), *_first_few(chances), *self.limits]
+
+
+def _first_few(notes: list[str]) -> list[str]:
+    more = len(notes) - _MOST_NOTED
+    return notes[:_MOST_NOTED] + [f"The same holds for {pluralize(more, 'more user')}."] * (
+        more > 0
+    )
+
+
+def _or_endless(wait: float | None) -> float:
+    return inf if wait is None else wait
 
 
 def wait_text(seconds: int | None) -> str:
@@ -121,11 +152,8 @@ def wait_text(seconds: int | None) -> str:
 
 
 def _stake(user: UserComparison) -> float:
-    before, after = user.unchanged, user.changed
-    waits = (
-        each.median_wait if each.median_wait is not None else 10**9 for each in (before, after)
-    )
-    return abs(next(waits) - next(waits)) * max(before.jobs, after.jobs)
+    before, after = (min(_or_endless(each.median_wait), LAST_DATE) for each in user[1:3])
+    return abs(after - before) * max(user.unchanged.jobs, user.changed.jobs)
 
 
 def results(
@@ -145,11 +173,12 @@ def results(
         return len(ran), hours, median(waits), waits[ceil(0.9 * len(waits)) - 1]
 
     def result(name: str, places: list[int]) -> UserResult:
-        of_runs = (figures(places, starts) for starts in runs)
+        of_runs = [figures(places, starts) for starts in runs]
+        medians, tenth = sorted(each[2] for each in of_runs), len(runs) // 10
         count, hours, *waits = map(median_low, zip(*of_runs, strict=True))
-        typical, long = (round(wait) if wait < inf else None for wait in waits)
-        return UserResult(
-            name, int(count), round(hours, 3), typical, long, len(places) - int(count)
-        )
+        waits += medians[tenth], medians[-1 - tenth]
+        typical, long, low, high = (round(wait) if wait < inf else None for wait in waits)
+        rest = len(places) - int(count)
+        return UserResult(name, int(count), round(hours, 3), typical, long, rest, (low, high))
 
     return [result(name, places) for name, places in sorted(by_owner.items())]

@@ -31,7 +31,7 @@ from scheduler_core.recording.reader import Recording
 
 # So much history from before the period gives the users' priorities at its start.
 _WARM_UP = 86400
-_MOST_RUNS, _USUAL_WORK = 15, 3_000_000
+_MOST_RUNS, _USUAL_WORK = 21, 3_000_000
 
 
 @may_recurse
@@ -54,9 +54,9 @@ def replay(
     history = PoolHistory(pool, recording, since - _WARM_UP, EVERY_JOB)
     recorded = recording and recorded_pool(recording, snapshot, since, until)
 
-    def prepared(today: PoolAnalysis) -> _Preparation:
+    def prepared(today: PoolAnalysis) -> _ReplayInputs:
         history.read(model_inputs(today).significant_names)
-        prepare = partial(_Preparation, today, history, since, until, change)
+        prepare = partial(_ReplayInputs, today, history, since, until, change)
         notes = ["The machines are today's, with none draining or absent."]
         try:
             if recorded:
@@ -65,12 +65,12 @@ def replay(
             notes.append(f"The recording's slots lack {missing.key}, which a match reads.")
         return prepare(PastPool(today.snapshot, notes=notes))
 
-    preparation = analysed(pool, snapshot, prepared)
-    return preparation.report(compute(preparation.work))
+    inputs = analysed(pool, snapshot, prepared)
+    return inputs.report(compute(inputs.work))
 
 
 @dataclass(frozen=True)
-class _Work:
+class _ReplayRuns:
     simulations: Sequence[CondorSimulation]
     remaining: Sequence[float]
     arrivals: Sequence[Arrival]
@@ -100,7 +100,7 @@ class _Work:
         return runs
 
 
-class _Preparation:
+class _ReplayInputs:
     def __init__(
         self,
         today: PoolAnalysis,
@@ -133,11 +133,9 @@ class _Preparation:
         ]
         pools = [unchanged]
         if change:
-            customers = list(dict.fromkeys(map(inputs.customer_of, self._kinds)))
-            limits = {limit.name for job in self._kinds for limit in inputs.limits_of(job)}
-            pools.append(PoolAnalysis(change.applied(unchanged.snapshot, customers, limits)))
+            pools.append(PoolAnalysis(change.applied(unchanged, self._kinds)))
         self._recent_usage = self._usage_at_start(unchanged)
-        self.work = _Work(
+        self.work = _ReplayRuns(
             [self._simulation(each, on_slots) for each in pools],
             [jobs[at].started + jobs[at].seconds - since for at in running],
             [
