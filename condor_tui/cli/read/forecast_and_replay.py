@@ -1,23 +1,18 @@
 """The commands that look ahead: forecast and replay."""
 
 import shutil
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from itertools import takewhile
+from collections.abc import Callable, Sequence
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.fixes import paragraph
+from condor_tui.cli.output.forecast import ForecastRow, print_forecast
 from condor_tui.cli.output.progress import show_share
 from condor_tui.cli.output.streams import (
     ExitStatus,
     print_json,
     print_line,
-    print_note,
-    print_table,
     report,
 )
-from condor_tui.columns.column import Column
-from condor_tui.columns.forecast import ForecastRow, forecast_columns
 from condor_tui.columns.impacts import replay_lines, replay_period
 from condor_tui.common.parse_input import typed_settings
 from condor_tui.common.styled_text import plain
@@ -27,9 +22,6 @@ from scheduler_core.forecast.simulation import Answer, Progress
 from scheduler_core.model import JobId
 from scheduler_core.operations.lookup import one_job
 from scheduler_core.pools import BadRequest
-from scheduler_core.recording.moment import local_time
-
-_BETWEEN_CLAUSES = "; "
 
 
 def _with_progress_bar(work: Callable[[Progress], Answer]) -> Answer:
@@ -41,12 +33,12 @@ def _with_progress_bar(work: Callable[[Progress], Answer]) -> Answer:
 def forecast(run: Invocation) -> ExitStatus:
     named = _named_jobs(run)
     found = run.look_ahead.forecast(_with_progress_bar)
-    if run.args.batches:
-        _print(run, found, [], _batch_rows(found, named))
+    jobs = [] if run.args.batches else [_job_row(found, each) for each in named or found.idle]
+    if run.args.json:
+        print_json(list(map(_encoded, _batch_rows(found, named) if run.args.batches else jobs)))
     else:
-        jobs = [_job_row(found, each) for each in named or found.idle]
-        batches = [] if run.args.json else _batch_rows(found, named)
-        _print(run, found, jobs, [each for each in batches if each.jobs != 1])
+        batches = [each for each in _batch_rows(found, named) if each.jobs != 1 or not jobs]
+        print_forecast(found, jobs, batches)
     return report(found.sources)
 
 
@@ -82,41 +74,6 @@ def _encoded(row: ForecastRow) -> dict[str, object]:
         | {"basis": basis}
         | ({"jobs": row.jobs} if row.jobs else {})
     )
-
-
-def _shared_clauses(bases: Iterable[str]) -> str:
-    """Those with which they all begin."""
-    places = zip(*(each.split(_BETWEEN_CLAUSES) for each in bases), strict=False)
-    shared = takewhile(lambda clauses: len(set(clauses)) == 1, places)
-    return _BETWEEN_CLAUSES.join(clauses[0] for clauses in shared)
-
-
-def _print(
-    run: Invocation, found: QueueForecast, jobs: list[ForecastRow], batches: list[ForecastRow]
-) -> None:
-    rows = [*jobs, *batches]
-    if run.args.json:
-        print_json(list(map(_encoded, rows)))
-        return
-    if not rows:
-        print_line("No batch has an idle job." if run.args.batches else "No job is idle.")
-        return
-    print_note(f"Counted from {local_time(found.now)}. Each range is from p10 to p90.")
-    lead = _shared_clauses({row.times.basis for row in rows if row.times.start})
-    notes, numbers = dict[str, int](), dict[str, str]()
-    for basis in dict.fromkeys(row.times.basis for row in rows):
-        own = basis.removeprefix(lead).removeprefix(_BETWEEN_CLAUSES)
-        numbers[basis] = f"[{notes.setdefault(own, len(notes) + 1)}]" if own else ""
-    note = Column[ForecastRow]("NOTE", lambda row, _: numbers[row.times.basis])
-    job_id, *others = forecast_columns(found)
-    for title, some in ((job_id.title, jobs), ("LAST JOB", batches)):
-        if some:
-            print_table([replace(job_id, title=title), *others, note], some, found.now)
-            print_line()
-    if lead:
-        paragraph(f"Basis: {lead}.", "")
-    for own, number in notes.items():
-        paragraph(f"{own[0].upper()}{own[1:]}.", f"[{number}] ")
 
 
 @collector_paused()

@@ -15,6 +15,8 @@ def test_the_bar_fills_and_never_wraps(monkeypatch):
         monkeypatch.setattr(sys, "stderr", stderr)
         with busy_status("Replaying"):
             show_share(1, 4)
-            drawn = os.read(screen.fileno(), 1000).decode().split("\r")[1]
+            drawn = ""
+            while "%" not in drawn:
+                drawn = os.read(screen.fileno(), 1000).decode().rpartition("\r")[2]
         monkeypatch.undo()
     assert drawn == "Replaying: [#####...............] 25%,"
