@@ -75,6 +75,7 @@ def replay_lines(report: "ReplayReport", width: int, most_users: int | None = No
     for user in users:
         outcome, role = _OUTCOMES[user.outcome]
         doubt = "! the model is far from what happened" * user.is_doubtful
+        doubt = doubt or "! the wait turns much on chance" * user.is_left_to_chance
         name = [(user.actual.name, "strong")]
         lines.append(joined([name, [(outcome, role)], [(doubt, "warning")]], "  "))
         longest = max(result.median_wait or 0 for result in user[:3])

@@ -94,8 +94,9 @@ def _rows(action: Drain, plan: DrainPlan, empty: Mapping[str, str]) -> Iterator[
             yield machine.name, [(f"– skipped: {ruled_out.message}", "bad")]
             continue
         way = "its startd will exit" if each.shuts_down and not action.evict else ""
-        state = [machine_state(machine), empty.get(machine.name, "")]
-        yield machine.name, joined([*state, machine.why_draining(now) or way])
+        yield machine.name, joined([machine_state(machine), machine.why_draining(now) or way])
+        if machine.name in empty:
+            yield "", [(empty[machine.name], "strong")]
         for slot in machine.busy_slots:
             fate: Line = [("evicted", "warning")] if action.evict else "waited for"
             age = since(slot.ad.number("JobStart"), now)

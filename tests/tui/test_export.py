@@ -11,6 +11,7 @@ from condor_tui.columns.settings import SETTING_COLUMNS
 from condor_tui.columns.usage import USAGE_COLUMNS
 from condor_tui.tui.pane_registry import PANES
 from condor_tui.tui.panes.events.columns import EVENT_COLUMNS
+from condor_tui.tui.panes.list_pane import ListPane
 from scheduler_core.pools import DumpPool
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DOCS
@@ -47,7 +48,9 @@ async def test_every_column_of_every_pane_exports_the_fields_that_the_manual_lis
             await terminal.press(entry.key or PAGE_KEYS[entry.title])
             assert main.pane.title == entry.title
             await terminal.until(lambda: main.pane.view.table.table_data.columns, entry.title)
-            return [each for each in main.pane.view.table.table_data.columns if each.title]
+            offered = main.pane._columns.built_in if isinstance(main.pane, ListPane) else ()
+            shown = main.pane.view.table.table_data.columns
+            return [each for each in offered or shown if each.title]
 
         for entry in (entry for entry in PANES if entry.title in listed):
             columns = PAGE_COLUMNS.get(entry.title) or await columns_of(entry)

@@ -18,10 +18,13 @@ from condor_tui.common.parse_input import typed_settings
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.runtime.interpreter_tuning import collector_paused
 from scheduler_core.forecast.queue_forecast import QueueForecast
+from scheduler_core.forecast.replay.report import UserResult
 from scheduler_core.forecast.simulation import Answer, Progress
 from scheduler_core.model import JobId
 from scheduler_core.operations.lookup import one_job
 from scheduler_core.pools import BadRequest
+
+_RESULT_KEYS = ("name", "jobs", "core_hours", "median_wait", "p90_wait", "not_started")
 
 
 def _with_progress_bar(work: Callable[[Progress], Answer]) -> Answer:
@@ -76,6 +79,10 @@ def _encoded(row: ForecastRow) -> dict[str, object]:
     )
 
 
+def _encoded_result(result: UserResult) -> dict[str, object]:
+    return {key: getattr(result, key) for key in _RESULT_KEYS}
+
+
 @collector_paused()
 def replay(run: Invocation) -> ExitStatus:
     settings = typed_settings(run.args.set)
@@ -84,7 +91,7 @@ def replay(run: Invocation) -> ExitStatus:
         results = {"actual": found.actual, "unchanged": found.unchanged, "changed": found.changed}
         print_json(
             {"headline": found.headline, "since": int(found.since), "until": int(found.until)}
-            | {name: [each._asdict() for each in users] for name, users in results.items()}
+            | {name: list(map(_encoded_result, users)) for name, users in results.items()}
             | {"notes": found.notes}
         )
         return report(found.sources)

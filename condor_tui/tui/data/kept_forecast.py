@@ -1,7 +1,7 @@
 """A forecast while the pool moves on: which of its answers still hold."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools.finished_job import batch_of
 
 if TYPE_CHECKING:
+    from scheduler_core.forecast.estimate import Estimate
     from scheduler_core.forecast.queue_forecast import JobForecast, QueueForecast
 
 _LISTED = tuple(each.lower() for each in LISTING_ATTRIBUTES if each != "ServerTime")
@@ -21,10 +22,20 @@ class KeptForecast:
     whole: "QueueForecast"
     #: The queue as it was shown when the forecast was begun.
     jobs: Mapping[JobId, Job]
+    _starts: dict[JobId, "Estimate | None"] = field(default_factory=dict, init=False)
 
     def of(self, job: Job) -> "JobForecast | None":
         """None unless the job was idle then, and has not changed since."""
         return self.whole.of(job.id) if self._covers(job) else None
+
+    def start_of(self, job: Job) -> "Estimate | None":
+        """As `of`, but remembered, since a sorted queue asks for every job at each refresh."""
+        if not self._covers(job):
+            return None
+        if job.id not in self._starts:
+            times = self.whole.of(job.id)
+            self._starts[job.id] = times and times.start
+        return self._starts[job.id]
 
     def of_batch(self, idle: Iterable[Job], first: Job) -> "JobForecast | None":
         """That of its last job. The first call is slow in a long queue."""

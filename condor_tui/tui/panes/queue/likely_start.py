@@ -55,6 +55,8 @@ class _LikelyStarts:
         return self._forecast.of(item) if self._forecast and isinstance(item, Job) else None
 
     def _start(self, item: object) -> "Estimate | None":
+        if self._forecast and isinstance(item, Job):
+            return self._forecast.start_of(item)
         return times.start if (times := self._times(item)) else None
 
     def _cell(self, item: object, now: float) -> Line:
