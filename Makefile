@@ -3,7 +3,7 @@ BIN := .venv/bin
 # pip does not compile an editable install, and Python may be told not to either.
 COMPILE := $(BIN)/python -m compileall -q condor_tui scheduler_core
 
-.PHONY: run test test-fast test-23 test-negotiator lint bench fuzz screenshots
+.PHONY: run test test-fast test-23 test-negotiator test-forecast lint bench fuzz screenshots
 
 run: .venv/run.ready
 	@$(BIN)/condor-tui --demo
@@ -21,6 +21,11 @@ test-23: .venv/test.ready
 SEEDS ?= 0 120
 test-negotiator: .venv/test.ready
 	$(BIN)/python -m tests.support.negotiator_trials $(SEEDS)
+
+# The first seed and the number of workloads.
+WORKLOADS ?= 1000 24
+test-forecast: .venv/test.ready
+	$(BIN)/python -m tests.support.forecast_trials $(WORKLOADS)
 
 lint: .venv/lint.ready
 	$(BIN)/ruff check .

@@ -197,7 +197,11 @@ def embedded_simulation(
     try:
         policy = pool.read_policy()
         config = parse_pool_config(policy.text, str(policy.path), policy.path.parent)
-    except (Refused, BadRequest, TomlFileError) as error:
+    except Refused:
+        return NoSimulation(
+            "a forecast needs the pool's pool.toml, which only a live pool's admin can read"
+        )
+    except (BadRequest, TomlFileError) as error:
         return NoSimulation(f"a forecast needs the pool's pool.toml: {error}")
     host = from_snapshot.host_of(snapshot, config)
     records = [

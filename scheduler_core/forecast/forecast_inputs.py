@@ -100,6 +100,9 @@ class ForecastInputs:
         unmade = {
             last_of.get(e.id): min(e.unmade, _MOST_UNMADE // len(factories)) for e in factories
         }
+        if all(why for _, _, _, why, _ in idle):
+            kind_of.clear()  # No run would be of any use.
+            self._kinds.clear()
         for job, can_start, ahead, why, remark in cancellable(idle):
             (owner, batch, run_time), kind, number = self._about(job), kind_of.get(job.id), None
             submitted = min(job.ad.integer("QDate"), self._analysis.now)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import starmap
 from math import inf
 from random import Random
 from threading import Lock
@@ -9,6 +10,7 @@ from threading import Lock
 from scheduler_core.classad.stack import may_recurse
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.negotiation.model_inputs import model_inputs
+from scheduler_core.forecast.condor.stand_ins import is_of_a_read_queue
 from scheduler_core.forecast.estimate import Estimate
 from scheduler_core.forecast.forecast_inputs import ForecastInputs
 from scheduler_core.forecast.history import PoolHistory
@@ -64,9 +66,12 @@ class Forecaster:
         runs = [Draws(Random(seed), inf).remaining for seed in range(_RUNS_FOR_A_DRAIN)]
 
         def last_end(machine: Machine) -> Estimate | None:
-            jobs = [running.get(slot.name) for slot in machine.busy_slots]
-            known = [(run_times.of(job), age_of(job, snapshot.now)) for job in jobs if job]
-            ends = [snapshot.now + max(draw(*each) for each in known) for draw in runs if known]
-            return Estimate.of(ends, snapshot.now) if all(jobs) else None
+            slots = machine.busy_slots
+            if not all(e.name in running or is_of_a_read_queue(snapshot, e) for e in slots):
+                return None
+            jobs = (running[slot.name] for slot in slots if slot.name in running)
+            known = [(run_times.of(job), age_of(job, snapshot.now)) for job in jobs]
+            ends = [snapshot.now + max(starmap(draw, known), default=0) for draw in runs]
+            return Estimate.of(ends, snapshot.now)
 
         return {each.name: last_end(each) for each in cancellable(machines, 1) if each.busy_slots}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd, Storable
@@ -16,6 +16,7 @@ from scheduler_core.classad.references import (
 )
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing
+from scheduler_core.model.units import LAST_DATE
 from scheduler_core.negotiator.requests import ORDER_ATTRIBUTES
 from scheduler_core.pools import Pool
 from scheduler_core.pools.finished_job import ATTRIBUTES, FinishedJob, fixed_request
@@ -68,9 +69,8 @@ class PoolHistory:
         if not self._names.issuperset(names):
             self._names, self.jobs = self._names.union(names), []
         known = {_identity(each.job): each for each in self.jobs}
-        is_whole = self.jobs and not self.sources.failures
-        newest = self.jobs[0].record.ended if is_whole else self._since
-        scanned = self._scan(newest) if Ability.HISTORY in self._pool.info.abilities else Listing()
+        is_complete = self.jobs and not self.sources.failures
+        scanned = self._scan(self.jobs[0].record.ended if is_complete else self._since)
         for job in cancellable((*scanned.jobs, *(() if self.jobs else self._recorded()))):
             if (identity := _identity(job)) not in known:
                 job = job if job.is_whole else Job(job.id, job.ad.projected(None), is_whole=False)
@@ -81,23 +81,23 @@ class PoolHistory:
         self.sources = replace(scanned, jobs=())
 
     def _scan(self, since: float) -> Listing:
-        stop_at = ended_before(since) if since > 0 else None
+        info, stop_at = self._pool.info, ended_before(since) if since > 0 else None
+        if Ability.HISTORY not in info.abilities or (info.as_of and self._recording):
+            return Listing()
         for _ in range(_MOST_SCANS):
             listing = self._pool.scan_history(stop_at, sorted(self._names), limit=self._limit)
             ads = [job.ad.projected(None) for job in listing.jobs if not job.is_whole]
             lacking = _reached(ads, ("requirements", "rank", *map(_request, _SIZES))) - self._names
-            if not lacking or not self._pool.info.is_live:
+            if not lacking or not info.is_live:
                 break
             self._names |= lacking
         return listing
 
     def _recorded(self) -> Iterable[Job]:
-        if self._recording is None or self._pool.info.as_of:
+        if self._recording is None:
             return ()
-        jobs = self._recording.history(self._recording.span[1])
-        stop_at = self._since - 600  # A reading's records are not quite in order.
-        wanted = takewhile(lambda job: job.ad.integer("EnteredCurrentStatus") > stop_at, jobs)
-        return islice(wanted, self._limit)
+        until = self._pool.info.as_of or LAST_DATE
+        return islice(self._recording.history(until, since=self._since), self._limit)
 
     @property
     def cut_at(self) -> dict[str, int]:

@@ -15,9 +15,9 @@ from scheduler_core.forecast.simulation import Arrival, Progress, Simulation
 
 #: How far ahead a forecast looks.
 HORIZON = 7 * 86400
-_FEWEST_RUNS, _MOST_RUNS = 3, 80
+_FEWEST_RUNS, _MOST_RUNS = 2, 60
 # In the units of `Starts.work`: for all runs if the fewest allow that, and for any one.
-_USUAL_WORK, _MOST_WORK_OF_A_RUN = 4_000_000, 7_000_000
+_USUAL_WORK, _MOST_WORK_OF_A_RUN = 5_000_000, 6_000_000
 _MOST_ARRIVALS = 50_000
 
 

@@ -32,6 +32,8 @@ def objection(analysis: PoolAnalysis, group: Diagnosis) -> str:
         return ""
     if lead.rule is PREEMPTS:
         return "it would preempt a running job, and preemption is not simulated"
+    if model_inputs(analysis).schedds.is_curbed(group.jobs[0]):
+        return "its schedd asks for no new matches while CURB_MATCHMAKING is true"
     if late := late_negotiation(analysis):
         return late[0].phrase
     if group.verdict is Verdict.READY:
@@ -46,8 +48,10 @@ def _to_any_wait(analysis: PoolAnalysis) -> Iterator[str]:
         yield f"{jobs}, which we did not read, may come first"
     for cause in doubts.unmodelled(analysis, analysis.parent_slots):
         yield f"{join_names(cause.attributes)} is in force, and is not simulated"
+    if not model_inputs(analysis).preemptable:
+        return
     pool, wanted = prediction(analysis).pool, 0
-    for submitter in pool.submitters if pool.preemptable else ():
+    for submitter in pool.submitters:
         customer = submitter.customer
         facts = pool.facts_about("Submitter", customer, pool.usage, pool.group_usage)
         for request in submitter.requests:

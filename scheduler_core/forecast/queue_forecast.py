@@ -18,6 +18,8 @@ from scheduler_core.support.cancel import cancellable
 
 # A start is not known if it comes so many times later when jobs with no history never end.
 _MOST_SWAY = 1.5
+# Fewer runs may lie close by luck, so then p10 and p90 are at least this part of the wait from p50.
+_ENOUGH_RUNS, _LEAST_DOUBT = 10, 0.2
 NO_RUN_TIME = (
     f"fewer than {FEWEST_FINISHED} jobs of its cluster, its batch or its user's executable "
     "have finished"
@@ -26,7 +28,7 @@ NO_RUN_TIME = (
 
 class JobForecast(NamedTuple):
     job: JobId
-    #: The idle jobs that come before it; None for a job that is not in line.
+    #: The idle jobs that come before it: 0 for a running job, and None for one not in line.
     ahead: int | None
     start: Estimate | None
     finish: Estimate | None
@@ -91,16 +93,26 @@ class QueueForecast:
     def _worded(
         self, job_id: JobId, job: JobFacts, starts: list[float], ends: list[float]
     ) -> JobForecast:
-        start = Estimate.of(starts, self.now if job.is_idle else 0)
+        start = self._estimate(starts) if job.is_idle else Estimate.of(starts, 0)
         if start is None or self._turns_on_unknown_jobs(starts):
             return JobForecast(job_id, job.ahead, None, None, self._why_no_start(starts))
-        finish = Estimate.of(ends, self.now) if job.run_time else None
+        finish = self._estimate(ends) if job.run_time else None
         if finish:
             finish = Estimate(*map(max, finish, start))
         own = f"its finish is not known, as {NO_RUN_TIME}"
         own = f"its run time is taken from {job.run_time.basis}" if job.run_time else own
         parts = (self._start_basis * job.is_idle, own, job.remark)
         return JobForecast(job_id, job.ahead, start, finish, "; ".join(filter(None, parts)))
+
+    def _estimate(self, times: list[float]) -> Estimate | None:
+        found = Estimate.of(times, self.now)
+        # Runs that agree to a cycle tell of a fixed time, such as that of a deferral.
+        if not found or len(times) >= _ENOUGH_RUNS or max(times) - min(times) <= self.cycle:
+            return found
+        doubt = round((found.p50 - self.now) * _LEAST_DOUBT)
+        return found._replace(
+            p10=min(found.p10, found.p50 - doubt), p90=max(found.p90, found.p50 + doubt)
+        )
 
     @cached_property
     def _start_basis(self) -> str:

@@ -137,12 +137,14 @@ class NegotiationCycle:
             return max(0, pie - self._charged_by_group[group]) if group else inf
 
         priorities, room_at_first = self._pool.priorities, room()
-        total = sum(1 / priorities[each] for each in {each.customer for each in submitters})
+        customers = dict.fromkeys(each.customer for each in submitters)
+        total = sum(1 / priorities[each] for each in customers)
         size = min(pie, self._pool.pool_size)
+        # Rounded, or a share of one third of 12 would not hold 4.
+        shares = {each: round(size / priorities[each] / total, 9) for each in customers}
 
         def slice_of(customer: Customer) -> float:
-            # Rounded, or a share of one third of 12 would not hold 4.
-            fair = round(size / priorities[customer] / total, 9) - self.charged[customer]
+            fair = shares[customer] - self.charged[customer]
             allowed = inf if self._ignores_priorities else max(0, fair)
             return allowed if self._considers_preemption else min(allowed, room_at_first)
 

@@ -106,10 +106,16 @@ class Recording:
         """As `Replay.load`."""
         return self._replay.load(moment.time, parts)
 
-    def history(self, until: float, clusters: Collection[int] | None = None) -> Iterator[Job]:
-        """The jobs that had left the queue, the last first: at least those of these clusters."""
+    def history(
+        self, until: float, clusters: Collection[int] | None = None, since: float = 0
+    ) -> Iterator[Job]:
+        """The jobs that had left the queue, the last first.
+
+        At least those of these clusters, or else those that left after `since`.
+        """
         times = self.database.query(
-            "SELECT time FROM moments WHERE time <= ? AND length(history) > 0", until
+            "SELECT time FROM moments WHERE time BETWEEN ? AND ? AND length(history) > 0",
+            since, until,
         ) if clusters is None else self.database.query(
             "SELECT DISTINCT moment FROM finished WHERE moment <= ?"
             " AND cluster_id IN (SELECT value FROM json_each(?))", until, json.dumps([*clusters]),

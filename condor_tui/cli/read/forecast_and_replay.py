@@ -24,7 +24,15 @@ from scheduler_core.model import JobId
 from scheduler_core.operations.lookup import one_job
 from scheduler_core.pools import BadRequest
 
-_RESULT_KEYS = ("name", "jobs", "core_hours", "median_wait", "p90_wait", "not_started")
+_RESULT_KEYS = (
+    "name",
+    "jobs",
+    "core_hours",
+    "median_wait",
+    "p90_wait",
+    "not_started",
+    "median_wait_range",
+)
 
 
 def _with_progress_bar(work: Callable[[Progress], Answer]) -> Answer:

@@ -175,7 +175,7 @@ class _SimulatedPool:
         return self._last_cycle + period * max(1, ceil((time - self._last_cycle) / period))
 
     def add_running(self, claim: Claim, seconds: float) -> None:
-        weight = self._slots.weight_of(claim.slot, claim.size)
+        weight = self._pool.machines.weight.value(claim.slot, claim.size)
         self._slots.claim(claim.slot, claim.size, weight)
         self._schedds.charge(claim.claimant.customer, weight, claim.claimant.limits)
         self._end_at(self._pool.now + seconds, claim, weight)
@@ -202,7 +202,7 @@ class _SimulatedPool:
                 return Starts(self._starts, inf, self._work)
             self._next_cycle = self._cycle_after(change)
             self._last_cycle = self._next_cycle - self._pool.timing.period
-        return Starts(self._starts, now, self._work)
+        return Starts(self._starts, min(now, until), self._work)
 
     def _advance(self) -> None:
         """Let all happen that comes before the next cycle, which a submit may bring forward."""
@@ -227,8 +227,8 @@ class _SimulatedPool:
         if submitter is None or is_old or not self._in_service >> slot & 1:
             return False
         schedds, matching = self._schedds, self._slots.matching
+        self._work += len(submitter.requests) // 2
         for request in sorted(submitter.requests, key=schedds.next_place):
-            self._work += 1
             kind = self._kinds[request]
             is_alike = kind.claimant == claimant and matching[request] >> slot & 1
             if is_alike and all(map(le, kind.request, size)):
@@ -301,6 +301,7 @@ class _SimulatedPool:
         cycle = NegotiationCycle(shares, schedds, chance)
         cycle.run()
         self._work += _WORK_OF_STEP * cycle.steps + _WORK_OF_GROUP * len(pool.groups.groups)
+        self._work += slots.free.bit_count() // 4
         self._charge_whole_slots(cycle.charged)
         return self._start_matched(now + _START_LAG + pool.timing.duration / 2)
 

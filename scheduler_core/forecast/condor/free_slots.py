@@ -1,17 +1,15 @@
 """The slots as the negotiator sees them, from one simulated cycle to the next."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import compress
 from operator import add, and_, le, sub
 from random import Random
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.forecast.condor.machines import JobKind, Machines, Room, Tiers
-from scheduler_core.matching.match import Side
 from scheduler_core.matching.slot_sets import first
-from scheduler_core.negotiator.offers import as_rank, as_weight
 from scheduler_core.negotiator.requests import ResourceRequest
 from scheduler_core.negotiator.slots import Candidates, CycleSlots, Start
 
@@ -32,15 +30,18 @@ class FreeSlots(CycleSlots):
         # Amounts between two requests are alike, which keeps the tiers few.
         requests = ((0,) * len(machines.resources), *(kind.request for kind in kinds.values()))
         self._steps = [sorted(set(amounts)) for amounts in zip(*requests, strict=True)]
-        self._by_amount = [Tiers() for _ in self._steps]
-        self._by_lightness, self._by_rank = Tiers(), Tiers()
-        self._tiers = (*self._by_amount, self._by_lightness, self._by_rank)
-        #: The room for which each slot was last put into the tiers, and its numbers there.
-        self._filed: dict[int, tuple[Room, list[float]]] = {}
-        self._step_numbers = {
-            request: tuple(map(bisect_left, self._steps, kind.request))
-            for request, kind in kinds.items()
+        while self._steps[1:] and self._steps[-1] == [0]:
+            self._steps.pop()
+        #: For each resource, the slots by how many of its steps are beyond their amount.
+        self._by_shortfall = [Tiers() for _ in self._steps]
+        self._lengths = list(map(len, self._steps))
+        self._most_shortfall = {
+            request: tuple(self._shortfalls(kind.request)) for request, kind in kinds.items()
         }
+        self._by_weight, self._by_rank = Tiers(), Tiers()
+        self._tiers = (*self._by_shortfall, self._by_weight, self._by_rank)
+        #: The room for which each slot was last put into the tiers, and its numbers there.
+        self._filed: dict[int, tuple[Room, tuple[float, ...]]] = {}
         self._free_for: dict[ResourceRequest, int] = {}
 
     def begin_cycle(self, in_service: int, requests: list[ResourceRequest]) -> None:
@@ -51,38 +52,35 @@ class FreeSlots(CycleSlots):
                 self._with_cores ^= bit
             if room[0] > 0:
                 self._file(slot, bit, room)
-        self.free = self._with_cores & in_service
-        lightest = [-self._by_lightness.top(self.free)[0], *+self._claims_by_weight]
-        is_any_used_up = self.partitionable & in_service & ~self._with_cores
-        self.least_weight = 0 if is_any_used_up else min(lightest)
-        self._changed = set()
+        self._changed, self.free = set(), self._with_cores & in_service
+        self.least_weight = 0
+        if not self.partitionable & in_service & ~self._with_cores:
+            self.least_weight = min([self._by_weight.least(self.free)[0], *+self._claims_by_weight])
         # With thousands of requests in each cycle, this must do without a loop in Python.
-        found = map(self.free.__and__, map(self.matching.__getitem__, requests))
-        needs = zip(*map(self._step_numbers.__getitem__, requests), strict=True)
-        for tiers, steps, needed in zip(self._by_amount, self._steps, needs, strict=False):
-            enough = {at: tiers.at_least(steps[at]) for at in set(needed)}
-            found = map(and_, found, map(enough.__getitem__, needed))
+        found = map(self.matching.__getitem__, requests)
+        shortfalls = zip(*map(self._most_shortfall.__getitem__, requests), strict=True)
+        for tiers, allowed in zip(self._by_shortfall, shortfalls, strict=True):
+            enough = {most: tiers.at_most(most) & self.free for most in set(allowed)}
+            found = map(and_, found, map(enough.__getitem__, allowed))
         self._free_for = dict(zip(requests, found, strict=True))
 
-    def _file(self, slot: int, bit: int, room: Room) -> None:
-        filed_room, before = self._filed.get(slot, ((), ()))
-        if filed_room == room:
-            return
-        numbers: list[float] = [
-            steps[bisect_right(steps, max(0, amount)) - 1]
-            for steps, amount in zip(self._steps, room, strict=True)
-        ]
-        rank = as_rank(self._machines.pre_job_rank.value(slot, room), Side.SLOT)
-        numbers += -self.weight_of(slot, room), rank
-        for at, number in enumerate(numbers):
-            if not before or before[at] != number:
-                self._tiers[at].flip(number, bit)
-                if before:
-                    self._tiers[at].flip(before[at], bit)
-        self._filed[slot] = room, numbers
+    def _shortfalls(self, room: Room) -> Iterator[int]:
+        return map(sub, self._lengths, map(bisect_right, self._steps, room))
 
-    def weight_of(self, slot: int, room: Room) -> float:
-        return as_weight(self._machines.weight.value(slot, room))
+    def _file(self, slot: int, bit: int, room: Room) -> None:
+        filed_room, before = self._filed.get(slot) or ((), (None,) * len(self._tiers))
+        if filed_room != room:
+            numbers = (
+                *self._shortfalls(room),
+                self._machines.weight.value(slot, room),
+                self._machines.pre_job_rank.value(slot, room),
+            )
+            for tiers, old, new in zip(self._tiers, before, numbers, strict=True):
+                if old != new:
+                    tiers.flip(new, bit)
+                    if old is not None:
+                        tiers.flip(old, bit)
+            self._filed[slot] = room, numbers
 
     def claim(self, slot: int, size: Room, weight: float) -> None:
         self.rooms[slot] = tuple(map(sub, self.rooms[slot], size))
@@ -107,10 +105,10 @@ class FreeSlots(CycleSlots):
         return [each for each in matched if all(map(le, kinds[each].request, room))]
 
     def within(self, weight: float) -> int:
-        return self._by_lightness.at_least(-weight)
+        return self._by_weight.at_most(weight)
 
     def weight(self, slot: int) -> float:
-        return -self._filed[slot][1][-2]
+        return self._filed[slot][1][-2]
 
     def amount(self, slot: int, resource: str) -> int:
         return self._filed[slot][0][self._machines.resources.index(resource)]
@@ -120,7 +118,7 @@ class FreeSlots(CycleSlots):
         for tiers in (self._by_rank, self._kinds[request].rank, self._machines.post_job_rank):
             if among.bit_count() == 1:
                 return among.bit_length() - 1
-            among = tiers.top(among)[1] if tiers else among
+            among = tiers.least(among)[1] if tiers else among
         skipped = int(self._random.random() * among.bit_length())
         return first(among >> skipped) + skipped
 
@@ -129,7 +127,7 @@ class FreeSlots(CycleSlots):
         while len(weights) < most and all(map(le, kind.request, room := self.rooms[slot])):
             size = kind.rounded if all(map(le, kind.rounded, room)) else kind.request
             size = size if self.partitionable >> slot & 1 else room
-            weights.append(self.weight_of(slot, size))
+            weights.append(self._machines.weight.value(slot, size))
             self.claim(slot, size, weights[-1])
             self.taken.append((size, weights[-1]))
         return weights

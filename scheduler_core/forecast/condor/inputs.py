@@ -1,7 +1,7 @@
 """A snapshot as the simulation of an HTCondor pool takes it. All matching is done here."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import inf
 
@@ -30,7 +30,7 @@ from scheduler_core.model import Job, Slot
 from scheduler_core.model.slot import parent_of
 from scheduler_core.model.user_records import release_of
 from scheduler_core.negotiator.accounts import Customer
-from scheduler_core.negotiator.offers import as_rank, weight_expr, weight_of_request
+from scheduler_core.negotiator.offers import as_rank, as_weight, weight_expr, weight_of_request
 from scheduler_core.negotiator.requests import ORDER_ATTRIBUTES, Place
 from scheduler_core.support.cancel import cancellable
 
@@ -111,23 +111,18 @@ class _Builder:
         settings, numbers = self._inputs.settings, members(self.slots)
         pre, post = (settings.expr(f"NEGOTIATOR_{each}_JOB_RANK") for each in ("PRE", "POST"))
 
-        def formula(expr: Expr | None) -> SlotFormula:
-            return SlotFormula(expr or Expr("0"), self._index, numbers, self._resources)
+        def formula(expr: Expr | None, as_number: Callable[[object], float]) -> SlotFormula:
+            return SlotFormula(expr or Expr("0"), as_number, self._index, numbers, self._resources)
 
-        sizes = {
-            number: self._size(self._analysis.slots[number]) for number in cancellable(numbers)
-        }
-        post_rank = formula(post)
+        sizes = {at: self._size(self._analysis.slots[at]) for at in cancellable(numbers)}
+        post_rank = formula(post, _negated_rank).value
         return Machines(
             resources=self._resources,
             sizes=sizes,
             partitionable=self._analysis.partitionable,
-            weight=formula(weight_expr(settings)),
-            pre_job_rank=formula(pre),
-            post_job_rank=Tiers(
-                (as_rank(post_rank.value(number, size), Side.SLOT), 1 << number)
-                for number, size in cancellable(sizes.items())
-            ),
+            weight=formula(weight_expr(settings), as_weight),
+            pre_job_rank=formula(pre, _negated_rank),
+            post_job_rank=Tiers((post_rank(at, sizes[at]), 1 << at) for at in cancellable(sizes)),
         )
 
     def _size(self, slot: Slot) -> Room:
@@ -198,8 +193,12 @@ class _Builder:
         key = signature_of(job, names_in(_JOB_RANK))
         if key not in self._ranks and len(self._ranks) < _MOST_JOB_RANKS:
             values = self._index.values(_JOB_RANK, job, Side.JOB, self.slots)
-            self._ranks[key] = Tiers((as_rank(value, Side.JOB), slots) for value, slots in values)
+            self._ranks[key] = Tiers((-as_rank(value, Side.JOB), slots) for value, slots in values)
         return self._ranks.get(key)
+
+
+def _negated_rank(value: object) -> float:
+    return -as_rank(value, Side.SLOT)
 
 
 def _plenty(resource: str) -> int:

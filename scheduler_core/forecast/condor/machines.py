@@ -1,7 +1,7 @@
 """Slots and jobs as plain amounts and sets, so that thousands of cycles need no matching."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import itemgetter, or_
@@ -15,6 +15,7 @@ from scheduler_core.negotiator.requests import JobLimit
 
 #: An amount of each of `Machines.resources`. The first is Cpus.
 Room = tuple[int, ...]
+_TIERS_AT_ONCE = 64
 
 
 class Tiers:
@@ -22,40 +23,52 @@ class Tiers:
 
     def __init__(self, numbered: Iterable[tuple[float, int]] = ()) -> None:
         self._slots: dict[float, int] = {}
-        self._sorted: tuple[list[float], list[int]] | None = None
+        #: The numbers in order, and the slots up to each of them, after the empty set.
+        self._numbers, self._up_to = list[float](), [0]
         for number, slots in numbered:
             self.flip(number, slots)
 
     def flip(self, number: float, slots: int) -> None:
         """Put the slots into this tier, or take them out of it."""
-        self._sorted = None
-        if now := self._slots.pop(number, 0) ^ slots:
-            self._slots[number] = now
+        self._up_to = [0]
+        before = self._slots.pop(number, 0)
+        if before != slots:
+            self._slots[number] = before ^ slots
+        if not before:
+            insort(self._numbers, number)
+        elif before == slots:
+            del self._numbers[bisect_left(self._numbers, number)]
 
-    def _descending(self) -> tuple[list[float], list[int]]:
-        """The negated numbers, and the slots down to each, after the empty set."""
-        if self._sorted is None:
-            numbers = sorted(self._slots, reverse=True)
-            down_to = accumulate(map(self._slots.__getitem__, numbers), or_, initial=0)
-            self._sorted = [-each for each in numbers], list(down_to)
-        return self._sorted
+    def _reach(self, count: int) -> None:
+        """A cycle seldom looks far into thousands of tiers, so the unions are made as needed."""
+        more = map(self._slots.__getitem__, self._numbers[len(self._up_to) - 1 : count])
+        self._up_to[-1:] = accumulate(more, or_, initial=self._up_to[-1])
 
-    def at_least(self, number: float) -> int:
-        negated, down_to = self._descending()
-        return down_to[bisect_right(negated, -number)]
+    def at_most(self, number: float) -> int:
+        if (count := bisect_right(self._numbers, number)) >= len(self._up_to):
+            self._reach(count)
+        return self._up_to[count]
 
-    def top(self, among: int) -> tuple[float, int]:
-        """The highest number of any of these slots, and those that have it."""
-        negated, down_to = self._descending()
-        at = bisect_right(down_to, 0, key=among.__and__)
-        return (-negated[at - 1], down_to[at] & among) if at < len(down_to) else (0, among)
+    def least(self, among: int) -> tuple[float, int]:
+        """The least number of any of these slots, and those that have it."""
+        while not self._up_to[-1] & among:
+            if len(self._up_to) > len(self._numbers):
+                return 0, among
+            self._reach(len(self._up_to) + _TIERS_AT_ONCE)
+        at = bisect_right(self._up_to, 0, key=among.__and__)
+        return self._numbers[at - 1], self._up_to[at] & among
 
 
 class SlotFormula:
     """An expression of a free slot's, such as its weight, as its resources come and go."""
 
     def __init__(
-        self, expr: Expr, index: SlotIndex, slots: Iterable[int], resources: Sequence[str]
+        self,
+        expr: Expr,
+        as_number: Callable[[object], float],
+        index: SlotIndex,
+        slots: Iterable[int],
+        resources: Sequence[str],
     ) -> None:
         # Rank needs a job, and a free slot has no owner.
         names = index.names_reached(names_in(expr) - {"rank"}) - SCOPES - {ANYTHING, "remoteowner"}
@@ -71,14 +84,15 @@ class SlotFormula:
             for texts in shapes
         ]
         self._formula = ClassAd({"Rank": 0, "the formula": expr})
-        self._values: dict[object, object] = {}
+        self._as_number, self._values = as_number, dict[object, float]()
 
-    def value(self, slot: int, room: Room) -> object:
+    def value(self, slot: int, room: Room) -> float:
         key = self._shape_of[slot], self._amounts(room)
-        if key not in self._values:
+        if (value := self._values.get(key)) is None:
             ad = self._ads[key[0]].updated({name: room[at] for at, name in self._read.items()})
-            self._values[key] = ad.overlaid(self._formula).value("the formula")
-        return self._values[key]
+            value = self._as_number(ad.overlaid(self._formula).value("the formula"))
+            self._values[key] = value
+        return value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +103,7 @@ class Machines:
     sizes: Mapping[int, Room]
     partitionable: int
     weight: SlotFormula
+    #: Ranks are negated here and in `JobKind`, so that the best slot has the least.
     pre_job_rank: SlotFormula
     post_job_rank: Tiers
 

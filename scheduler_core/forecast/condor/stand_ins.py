@@ -7,7 +7,7 @@ from operator import sub
 from scheduler_core.classad import ClassAd, Storable
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.negotiation.model_inputs import model_inputs
-from scheduler_core.model import Job, JobId
+from scheduler_core.model import Job, JobId, Slot, Snapshot
 from scheduler_core.model.slot import parent_of
 from scheduler_core.support.cancel import cancellable
 
@@ -17,19 +17,23 @@ _SIZES = ("Cpus", "Memory", "GPUs")
 def unread_jobs(analysis: PoolAnalysis) -> list[Job]:
     is_partial = model_inputs(analysis).is_partial
     facts = [
-        *_on_claimed_slots(analysis, is_partial),
+        *_on_claimed_slots(analysis),
         *(_unexplained(analysis) if is_partial else ()),
     ]
     return [Job(JobId(-1, at), ClassAd(each)) for at, each in enumerate(cancellable(facts))]
 
 
-def _on_claimed_slots(analysis: PoolAnalysis, is_partial: bool) -> Iterator[dict[str, Storable]]:
-    snapshot = analysis.snapshot
-    read = {ad.string("Name") for ad in snapshot.schedds} - {f.name for f in snapshot.failures}
+def is_of_a_read_queue(snapshot: Snapshot, slot: Slot) -> bool:
+    """If so, a job that the queue lacks has ended: a slot's ad outlasts its job by a moment."""
+    schedd = slot.global_job_id.partition("#")[0]
+    is_listed = any(ad.string("Name") == schedd for ad in snapshot.schedds)
+    return is_listed and all(feed.name != schedd for feed in snapshot.failures)
+
+
+def _on_claimed_slots(analysis: PoolAnalysis) -> Iterator[dict[str, Storable]]:
     for slot in analysis.slots_in(analysis.in_state("Claimed") & ~analysis.partitionable):
-        # A slot's ad outlasts its job by a moment.
-        is_gone = not is_partial and slot.global_job_id.partition("#")[0] in read
-        if slot.name not in analysis.running and slot.is_busy and not is_gone:
+        has_no_job = slot.name not in analysis.running and slot.is_busy
+        if has_no_job and not is_of_a_read_queue(analysis.snapshot, slot):
             yield {
                 "RemoteHost": slot.name,
                 "User": slot.ad.string("RemoteUser"),

@@ -114,7 +114,7 @@ class ReplayReport:
     def _change_of(self, user: UserComparison) -> str:
         before, after = user.unchanged, user.changed
         if before.not_started != after.not_started:
-            return f"jobs that never start: {before.not_started:,} to {after.not_started:,}"
+            return f"jobs that do not start: {before.not_started:,} to {after.not_started:,}"
         if self._apart(before.median_wait, after.median_wait, _MUCH_FOR_A_USER):
             return f"median wait {wait_text(before.median_wait)} to {wait_text(after.median_wait)}"
         return f"p90 wait {wait_text(before.p90_wait)} to {wait_text(after.p90_wait)}"

@@ -48,7 +48,7 @@ def replay(
     require(pool, Ability.HISTORY)
     snapshot = read_for_diagnosis(pool)
     if PoolAnalysis(snapshot).is_embedded:
-        raise Refused("a replay models HTCondor's negotiator; `policy set` tries a pool.toml")
+        raise Refused("a replay models HTCondor's negotiator, which an embedded pool does not use")
     if since >= (until := min(until, snapshot.now)):
         raise BadRequest("the period is empty: it must begin before it ends, and before now")
     history = PoolHistory(pool, recording, since - _WARM_UP, EVERY_JOB)
@@ -173,11 +173,12 @@ class _ReplayInputs:
 
     def _notes(self, pool: PoolAnalysis) -> Iterator[str]:
         today, jobs = self._today, self._workload.jobs
-        oldest = max(self._history.cut_at.values(), default=0)
+        ends = {each.job.id.schedd: each.record.ended for each in self._history.jobs}
+        oldest = max(ends.values(), default=0)
         if oldest > self._since:
             yield (
                 f"The history reaches back only to {moment(oldest, today.now)}, "
-                "so the period's earlier jobs are missing."
+                "so any job that ended before that is missing."
             )
         yield from self._past.notes
         yield from self._workload.notes

@@ -2,6 +2,7 @@ import pytest
 
 from scheduler_core.forecast import monte_carlo
 from scheduler_core.forecast.replay import run
+from tests.support.scripted_pool import scripted  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

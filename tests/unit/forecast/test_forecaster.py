@@ -260,3 +260,11 @@ def test_a_machine_is_empty_when_its_last_job_ends():
     times = Forecaster(pool).empty_times(pool.snapshot(), pool.snapshot().machines)
     assert times.pop("n1").p50 == approx(NOW + 50 * MINUTE, abs=MINUTE)
     assert times == {"n2": None}
+
+
+def test_a_slot_whose_job_has_just_left_its_queue_is_free():
+    slots, _ = machine(running=[("amy", MINUTE, 'GlobalJobId = "ap#7.0#1"')])
+    pool = TimedPool(past(), idle(), slots, schedds=(ads.ad('Name = "ap"'),))
+    assert minutes_to_start(Forecaster(pool).forecast()) == about(0.5, within=0.6)
+    times = Forecaster(pool).empty_times(pool.snapshot(), pool.snapshot().machines)
+    assert times == {"n1": (NOW,) * 3}

@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 from pytest import approx
@@ -46,7 +47,6 @@ def test_with_no_change_the_model_gives_what_happened():
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({"amy.PriorityFactor": "1"}, {"amy": 1, "bob": 3}),
         ({"BOB.ceiling": "1", "n1.count": "6"}, {"amy": 0, "bob": 2}),
         ({"n2.Count": "0", "amy.PriorityFactor": "1"}, {"amy": 2, "bob": 7.1}),
         ({"n*.Count": "5"}, {"amy": 0, "bob": 0}),
@@ -58,11 +58,11 @@ def test_a_change_moves_the_waits(change, expected):
 
 
 def test_the_headline_says_who_gains_and_who_loses():
-    headline = replayed(two_users(), {"amy.PriorityFactor": "1"}).headline
-    assert headline.startswith("amy would gain (median wait 2 h")
-    assert "; bob would lose (median wait 2 h" in headline
+    in_turns = ran("amy", 1, range(0, 10, 2)) + ran("bob", 2, range(1, 10, 2))
+    headline = replayed(in_turns, {"amy.PriorityFactor": "1"}, machines=1).headline
+    assert re.match(r"amy would gain \(median wait [45] h.* to 2 h.*; bob would lose", headline)
     shut_out = replayed(two_users(), {"START": 'TARGET.Owner == "amy"'})
-    assert "bob would lose (jobs that never start: 0 to 5)" in shut_out.headline
+    assert "bob would lose (jobs that do not start: 0 to 5)" in shut_out.headline
     assert shut_out.changed[1][1:6] == (0, 0, None, None, 5)
 
 

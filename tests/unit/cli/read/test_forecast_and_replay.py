@@ -58,7 +58,7 @@ def test_a_replay_gives_three_results_and_leads_with_who_loses(on_dump):
     assert (found["since"], found["until"]) == (NOW - 24 * HOUR, NOW)
     assert found["changed"][0] == (
         {"name": "amy", "jobs": 0, "core_hours": 0, "not_started": 11}
-        | {"median_wait": None, "p90_wait": None}
+        | {"median_wait": None, "p90_wait": None, "median_wait_range": [None, None]}
     )
     assert found["actual"][0]["median_wait"] == 60
     assert found["unchanged"][0]["jobs"] > 0
