@@ -61,6 +61,8 @@ class CondorSimulation:
     settings: NegotiatorSettings
     groups: GroupTree
     timing: CycleTiming
+    #: By schedd, when it last told the collector of its submitters, where that is known.
+    last_updates: Mapping[str, float]
     worklife: float
     machines: Machines
     #: From each of these times on, the slots that take new jobs, and the size of the pool.
@@ -118,8 +120,8 @@ class _SimulatedPool:
         self._next_cycle = self._cycle_after(pool.now + random.random())
         self._ads = {
             schedd: SubmitterAds(
-                timing.schedd_interval,
-                pool.now - random.random() * timing.schedd_interval,
+                timing.schedd_interval + random.random() - 0.5,
+                pool.last_updates.get(schedd, pool.now - random.random() * timing.schedd_interval),
                 always_reschedules=timing.always_reschedules,
             )
             for schedd in sorted({schedd for _, schedd in self._submitters})
@@ -162,10 +164,10 @@ class _SimulatedPool:
             submitter.requests.append(request)
         insort(request.places, (*place, number), lo=self._schedds.started[request])
         ads = self._ads[submitter.schedd]
-        if time > self._pool.now:
+        if time > self._pool.last_updates.get(submitter.schedd, self._pool.now):
             heard, asks_for_cycle = ads.after_submit(submitter, time)
-            if asks_for_cycle:
-                asked = max(heard, self._last_cycle + self._pool.timing.least_gap)
+            if asks_for_cycle and heard > self._last_cycle:
+                asked = max(heard, self._last_cycle + self._pool.timing.least_gap, self._pool.now)
                 self._next_cycle = min(self._next_cycle, asked)
         ads.idle_until[submitter] = inf
         self._waiting.setdefault(submitter, heard)

@@ -57,6 +57,7 @@ def condor_simulation(
         if (note := machine.drain_note) and note.is_defrag:
             numbers = (analysis.number_of[slot.name] for slot in machine.slots)
             defragmenting[machine.name] += (n for n in numbers if builder.slots >> n & 1)
+    heard = {job.id.schedd: inputs.schedds.ad_for(job).integer("MyCurrentTime") for job in kinds}
 
     def recent_usage(customer: Customer) -> float:
         in_use = inputs.usage.get(customer, 0)
@@ -68,6 +69,9 @@ def condor_simulation(
         settings=inputs.settings,
         groups=inputs.groups,
         timing=cycle_timing(analysis),
+        last_updates={
+            schedd: time for schedd, time in heard.items() if 0 < time <= analysis.now + 1
+        },
         worklife=seconds(analysis.snapshot.settings, "CLAIM_WORKLIFE"),
         machines=builder.machines,
         service=[(-inf, builder.slots & ~analysis.unavailable, inputs.pool_size)],

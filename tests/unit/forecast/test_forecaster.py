@@ -92,6 +92,14 @@ def test_a_job_with_a_free_slot_needs_no_history():
     assert minutes_to_start(forecast([], idle(), machine())) == about(0.5, within=0.6)
 
 
+@pytest.mark.parametrize(("release", "wait"), [("25.14.0", 5), ("24.0.9", 0.5)])
+def test_a_busy_schedd_tells_of_a_new_submitter_only_with_its_next_update(release, wait):
+    schedd = f'Name = "ap"; MyCurrentTime = {NOW - 30}; CondorVersion = "$CondorVersion: {release}"'
+    jobs = idle(cluster=9, wants="false") + idle("bob", extra=f"QDate = {NOW - 10}")
+    found = forecast([], jobs, machine(), schedds=(ads.ad(schedd),))
+    assert minutes_to_start(found) == about(wait, within=0.6)
+
+
 def test_a_few_jobs_with_no_history_only_widen_the_others_forecast():
     pool = machine(cores=10, running=[("amy", HOUR // 2)] * 9 + [("bob", HOUR)])
     found = forecast(past(), idle(count=30), pool)

@@ -17,8 +17,8 @@ def pool_and_queue(draw):
     for at in range(draw.randint(2, 6)):
         cores, memory = draw.choice([1, 2, 4, 8]), 1024 * draw.randint(2, 20) + 128 * at
         slots.append(
-            f"Cpus = {cores}; TotalSlotCpus = {cores}; Memory = {memory}; Site = {at % 2}; Rank = 0;"
-            f"TotalSlotMemory = {memory}; PartitionableSlot = {str(draw.random() < 0.8).lower()}"
+            f"Cpus = {cores}; TotalSlotCpus = {cores}; Memory = {memory}; Site = {at % 2};"
+            f"Rank = 0; TotalSlotMemory = {memory}; PartitionableSlot = {str(draw.random() < 0.8).lower()}"
         )
     jobs = []
     for cluster in range(1, draw.randint(3, 8)):
