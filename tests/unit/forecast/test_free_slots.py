@@ -18,7 +18,7 @@ def pool_and_queue(draw):
         cores, memory = draw.choice([1, 2, 4, 8]), 1024 * draw.randint(2, 20) + 128 * at
         slots.append(
             f"Cpus = {cores}; TotalSlotCpus = {cores}; Memory = {memory}; Site = {at % 2};"
-            f"Rank = 0; TotalSlotMemory = {memory}; PartitionableSlot = {str(draw.random() < 0.8).lower()}"
+            f"TotalSlotMemory = {memory}; Rank = 0; PartitionableSlot = {draw.random() < 0.8}"
         )
     jobs = []
     for cluster in range(1, draw.randint(3, 8)):
