@@ -90,7 +90,7 @@ class CondorSimulation:
         for claim, seconds in zip(self.claims, remaining, strict=True):
             if claim:
                 run.add_running(claim, seconds)
-        return run.until(until, most_work, progress)
+        return run.run_until(until, most_work, progress)
 
 
 class _SimulatedPool:
@@ -100,9 +100,9 @@ class _SimulatedPool:
         self._pool, self._arrivals, self._random = pool, arrivals, random
         self._starts, self._started, self._work = [inf] * wanted, 0, 0
         self._submitters: dict[tuple[Customer, str], SubmitterQueue] = {}
-        self._requests = {kind: self._request(kind) for kind in dict(pool.kinds)}
-        self._kinds = {request: kind for kind, request in self._requests.items()}
-        self._by_number = [(self._requests[kind], place) for kind, place in pool.kinds]
+        requests = {kind: self._request(kind) for kind in dict(pool.kinds)}
+        self._kinds = {request: kind for kind, request in requests.items()}
+        self._by_number = [(requests[kind], place) for kind, place in pool.kinds]
         self._slots = FreeSlots(pool.machines, self._kinds, random)
         self._schedds = Schedds(self._slots, {}, {}, {})
         #: The submitters with idle jobs, each with the time when the negotiator hears of that.
@@ -186,7 +186,7 @@ class _SimulatedPool:
         if time < inf:
             heappush(self._ends, (time, next(self._numbers), claim, weight))
 
-    def until(self, until: float, most_work: float, progress: Progress) -> Starts:
+    def run_until(self, until: float, most_work: float, progress: Progress) -> Starts:
         now = self._pool.now
         while self._started < len(self._starts) and now <= until and self._work < most_work:
             checkpoint()
@@ -287,9 +287,10 @@ class _SimulatedPool:
         submitters = [each for each, heard in self._waiting.items() if heard <= now]
         requests = [request for each in submitters for request in each.requests]
         self._work += _WORK_OF_START + len(requests)
-        if requests:
-            slots.begin_cycle(self._in_service, requests)
-        if not any(map(schedds.allowance, requests and slots.worth_trying(requests, -1))):
+        if not requests:
+            return False
+        slots.begin_cycle(self._in_service, requests)
+        if not any(map(schedds.allowance, slots.worth_trying(requests, slots.free))):
             return False
         shares = Shares(
             settings=pool.settings,

@@ -61,8 +61,9 @@ def condor_simulation(
 
     def recent_usage(customer: Customer) -> float:
         in_use = inputs.usage.get(customer, 0)
-        since = analysis.now if analysis.snapshot.users else inf
-        return customer.priority(in_use, since, half_life) / customer.factor
+        # With no records, the present use is taken to have always held.
+        when = analysis.now if analysis.snapshot.users else inf
+        return customer.priority(in_use, when, half_life) / customer.factor
 
     return CondorSimulation(
         now=analysis.now,
@@ -167,11 +168,8 @@ class _Builder:
 
     def kind(self, job: Job) -> JobKind:
         inputs, now = self._inputs, self._analysis.now
-        ad, not_before, last = (
-            inputs.schedds.as_offered(job),
-            now + inputs.schedds.cool_down(job),
-            inf,
-        )
+        ad = inputs.schedds.as_offered(job)
+        not_before, last = now + inputs.schedds.cool_down(job), inf
         if due := job.ad.number("DeferralTime") or 0:
             lead = job.ad.integer("DeferralPrepTime") + job.ad.integer("ScheddInterval")
             ad, not_before = as_if_due(self._analysis, Job(job.id, ad)), max(not_before, due - lead)

@@ -20,7 +20,7 @@ from scheduler_core.forecast.replay.changes import PolicyChange
 from scheduler_core.forecast.replay.past_pool import PastPool, emptied, recorded_pool, service
 from scheduler_core.forecast.replay.report import ReplayReport, results
 from scheduler_core.forecast.replay.workload import Workload
-from scheduler_core.forecast.simulation import Arrival, Compute, Progress, in_this_thread
+from scheduler_core.forecast.simulation import Arrival, Compute, Progress, Starts, in_this_thread
 from scheduler_core.model import Ability, Job, Listing
 from scheduler_core.model.units import moment
 from scheduler_core.negotiator.accounts import Customer
@@ -31,7 +31,8 @@ from scheduler_core.recording.reader import Recording
 
 # So much history from before the period gives the users' priorities at its start.
 _WARM_UP = 86400
-_MOST_RUNS, _USUAL_WORK = 21, 3_000_000
+# The work is that of all runs of one simulation, in the units of `Starts.work`.
+_MOST_RUNS, _USUAL_WORK = 21, 10_000_000
 
 
 @may_recurse
@@ -75,29 +76,31 @@ class _ReplayRuns:
     remaining: Sequence[float]
     arrivals: Sequence[Arrival]
     wanted: int
-    until: float
 
     def __call__(self, progress: Progress) -> list[list[Sequence[float]]]:
-        """For each simulation, the starts in several runs that break ties in other ways."""
-        runs: list[list[Sequence[float]]] = [[] for _ in self.simulations]
-        seed, count = 0, 1
-        while seed < count:
-            for at, simulation in enumerate(self.simulations):
-                before, total = self.wanted * at, self.wanted * len(runs)
-                starts = simulation.run(
-                    self.remaining,
-                    self.arrivals,
-                    wanted=self.wanted,
-                    until=self.until,
-                    most_work=inf,
-                    seed=seed,
-                    progress=lambda done, _: progress(total if seed else before + done, total),  # noqa: B023
-                )
-                runs[at].append(starts.times)
-            # An odd number has a middle one.
-            count = count if seed else min(_MOST_RUNS, _USUAL_WORK // 2 // max(1, starts.work) | 1)
-            seed += 1
-        return runs
+        """For each simulation, the starts in several runs that differ by chance."""
+
+        def run(at: int, seed: int) -> Starts:
+            total = self.wanted * len(self.simulations)
+            return self.simulations[at].run(
+                self.remaining,
+                self.arrivals,
+                wanted=self.wanted,
+                until=inf,
+                most_work=inf,
+                seed=seed,
+                progress=lambda done, _: progress(
+                    total if seed else self.wanted * at + done, total
+                ),
+            )
+
+        firsts = [run(at, 0) for at in range(len(self.simulations))]
+        # An odd number of runs has a middle one.
+        count = min(_MOST_RUNS, _USUAL_WORK // max(1, *(each.work for each in firsts)) | 1)
+        return [
+            [first.times, *(run(at, seed).times for seed in range(1, count))]
+            for at, first in enumerate(firsts)
+        ]
 
 
 class _ReplayInputs:
@@ -143,7 +146,6 @@ class _ReplayInputs:
                 for at in self._waiting
             ],
             sum(jobs[at].submitted <= until for at in self._waiting),
-            inf,
         )
         self._limits = list(self._notes(unchanged))
 
@@ -188,6 +190,8 @@ class _ReplayInputs:
             has_no_slot[k] for j, k in zip(jobs, self._kind_of, strict=True) if j.started < inf
         ):
             yield f"Of the jobs that really ran, {count:,} match none of these machines."
+        if count := self.work.simulations[0].claims.count(None):
+            yield f"Of the jobs running at the start, {count:,} were on other machines than these."
         if others := [ad.string("Name") for ad in today.snapshot.other_schedds]:
             yield f"The jobs of {join_names(others)} were not read, and took slots too."
         if not model_inputs(pool).has_settings:
