@@ -9,7 +9,8 @@ from condor_tui.common.styled_text import Line, bar, joined
 from scheduler_core.forecast.what_if import Change, Impact
 
 if TYPE_CHECKING:
-    from scheduler_core.forecast.replay.report import ReplayReport, UserResult
+    from scheduler_core.forecast.replay.report import ReplayReport
+    from scheduler_core.forecast.replay.results import UserResult
 
 _SIGNS = {
     Change.STRANDED: ("✗", "left with no slot", "bad"),
@@ -49,7 +50,7 @@ def effect_cell(impact: Impact, _: float) -> Line:
 
 
 def replay_period(report: "ReplayReport") -> str:
-    return f"Jobs submitted from {date(report.since)} to {date(report.until)}."
+    return f"Jobs submitted from {date(report.first_submit)} to {date(report.until)}."
 
 
 def replay_lines(report: "ReplayReport", width: int, most_users: int | None = None) -> list[Line]:
@@ -74,7 +75,7 @@ def replay_lines(report: "ReplayReport", width: int, most_users: int | None = No
     lines: list[Line] = ["", [(titles, "muted")]] if users else []
     for user in users:
         outcome, role = _OUTCOMES[user.outcome]
-        doubt = "! the model is far from what happened" * user.is_doubtful
+        doubt = "! the model is far from what happened" * bool(user.doubt)
         doubt = doubt or "! the wait turns much on chance" * user.is_left_to_chance
         name = [(user.actual.name, "strong")]
         lines.append(joined([name, [(outcome, role)], [(doubt, "warning")]], "  "))

@@ -20,7 +20,13 @@ from scheduler_core.files.pool_toml.file import parse_pool_config
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.forecast.run_times import age_of
-from scheduler_core.forecast.simulation import Arrival, Progress, Starts, no_progress
+from scheduler_core.forecast.simulation import (
+    Arrival,
+    Progress,
+    Starts,
+    guessed_seconds,
+    no_progress,
+)
 from scheduler_core.model import Job, JobId, JobStatus, Slot, Snapshot
 from scheduler_core.policy.deferral import CRON_ATTRIBUTES, deferred_start_of
 from scheduler_core.policy.job_policy import PERIODIC_KEYS
@@ -135,8 +141,7 @@ class EmbeddedSimulation:
     ) -> tuple[FastForward, dict[int, JobId]]:
         """The pool as it is now, and the id there of each arrival that is in its queue."""
         runs = list(zip(self.running, remaining, strict=True))
-        # As with any job whose run time is not known: brief in the even runs, endless in the odd.
-        runs += [(each, inf if seed % 2 else 1) for each in self.others]
+        runs += [(each, guessed_seconds(seed)) for each in self.others]
         ids, due, idle = dict[int, JobId](), dict[JobId, float](), list[int]()
         prepared = {key: list(held) for key, held in self.prepared.items()}
         for at, arrival in enumerate(arrivals):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import inf
+from typing import NamedTuple
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Verdict
@@ -12,24 +13,31 @@ from scheduler_core.diagnosis.why import why_queue
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.forecast.arrivals import ArrivalStream, steady_submits
 from scheduler_core.forecast.condor.inputs import condor_simulation, cycle_timing
-from scheduler_core.forecast.condor.stand_ins import unread_jobs
+from scheduler_core.forecast.condor.stand_ins import with_stand_ins
 from scheduler_core.forecast.condor.windows import pilots
 from scheduler_core.forecast.embedded import KIND_ATTRIBUTES_HERE, NoSimulation, embedded_simulation
 from scheduler_core.forecast.history import KIND_ATTRIBUTES, PoolHistory, kinds_as_submitted
 from scheduler_core.forecast.monte_carlo import HORIZON, MonteCarlo, SimulatedRun
 from scheduler_core.forecast.objections import objection
 from scheduler_core.forecast.queue_forecast import JobFacts, QueueForecast
-from scheduler_core.forecast.run_times import RunTime, RunTimes, age_of
+from scheduler_core.forecast.run_times import RUN_TIME_KEYS, RunTime, RunTimes, age_of
 from scheduler_core.forecast.simulation import Arrival, Simulation
 from scheduler_core.matching.signature import group_by_signature
-from scheduler_core.model import Job, JobId, JobStatus, Listing
+from scheduler_core.model import Job, JobId, JobStatus
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import Pool
 from scheduler_core.pools.finished_job import batch_of
 from scheduler_core.support.cancel import cancellable
 
 _MOST_UNMADE = 100_000
-_NAMING = ("owner", "user", "jobbatchname", "cmd")
+
+
+class _Words(NamedTuple):
+    """The last fields of `JobFacts`."""
+
+    objection: str
+    remark: str
+    cause: str
 
 
 class ForecastInputs:
@@ -42,7 +50,8 @@ class ForecastInputs:
         on_slots = analysis.jobs_in(status for status in JobStatus if status.is_on_a_slot)
         self._running = [job for job in on_slots if job.needs_slot]
         self._run_times = RunTimes(history.jobs, history.cut_at, self._running, now)
-        self._running += () if analysis.is_embedded else unread_jobs(analysis)
+        if not analysis.is_embedded:
+            self._running = with_stand_ins(analysis, self._running)
 
         self._alike: dict[object, tuple[str, str, RunTime | None]] = {}
         self._facts: dict[JobId, JobFacts] = {}
@@ -63,7 +72,7 @@ class ForecastInputs:
 
     def _about(self, job: Job) -> tuple[str, str, RunTime | None]:
         """Its owner, its batch and its run time, which most jobs of a cluster share."""
-        key = job.id.cluster, job.id.schedd, job.ad.lookup_all(_NAMING)
+        key = job.id.cluster, job.id.schedd, job.ad.lookup_all(RUN_TIME_KEYS)
         if key not in self._alike:
             self._alike[key] = job.owner, batch_of(job), self._run_times.of(job)
         return self._alike[key]
@@ -77,15 +86,15 @@ class ForecastInputs:
                 why = "it takes no slot" if job.status.is_on_a_slot else f"it is {job.status.label}"
                 self._facts[job.id] = JobFacts(*self._about(job), False, None, None, why)
 
-    def _diagnosed(self) -> Iterator[tuple[Job, bool, int | None, str, str]]:
-        """Each idle job, whether it can ever start, who is ahead, any objection and remark."""
+    def _diagnosed(self) -> Iterator[tuple[Job, bool, int | None, _Words]]:
+        """Each idle job, whether it can ever start, how many are ahead, and what to say of it."""
         analysis = self._analysis
         for group in cancellable(why_queue(analysis), 1):
-            why, can_start = objection(analysis, group), group.verdict is not Verdict.NEVER
             pools = model_inputs(analysis).schedds.flocks_to(group.jobs[0])
-            remark = f"it may start sooner by flocking to {join_names(pools, 2)}" * bool(pools)
+            remark = f"it may start sooner by flocking to {join_names(pools, 2)}" if pools else ""
+            words = _Words(objection(analysis, group), remark, group.causes[0].phrase)
             for job, ahead in zip(group.jobs, jobs_ahead(analysis, group), strict=True):
-                yield job, can_start, ahead, why, remark
+                yield job, group.verdict is not Verdict.NEVER, ahead, words
 
     def _add_idle_jobs(self) -> None:
         kind_of: dict[JobId, int] = {}
@@ -100,10 +109,10 @@ class ForecastInputs:
         unmade = {
             last_of.get(e.id): min(e.unmade, _MOST_UNMADE // len(factories)) for e in factories
         }
-        if all(why for _, _, _, why, _ in idle):
+        if all(words.objection for *_, words in idle):
             kind_of.clear()  # No run would be of any use.
             self._kinds.clear()
-        for job, can_start, ahead, why, remark in cancellable(idle):
+        for job, can_start, ahead, words in cancellable(idle):
             (owner, batch, run_time), kind, number = self._about(job), kind_of.get(job.id), None
             submitted = min(job.ad.integer("QDate"), self._analysis.now)
             if kind is not None and can_start:
@@ -113,7 +122,7 @@ class ForecastInputs:
                     self._unmade[owner, batch] += range(number + 1, number + 1 + more)
             elif kind is not None:
                 self._stuck.append(Arrival(submitted, kind, inf))
-            self._facts[job.id] = JobFacts(owner, batch, run_time, True, ahead, number, why, remark)
+            self._facts[job.id] = JobFacts(owner, batch, run_time, True, ahead, number, *words)
 
     def _arrival_streams(self) -> Iterator[tuple[str, ArrivalStream]]:
         def typical_seconds(job: Job) -> float:
@@ -175,10 +184,9 @@ class ForecastInputs:
             for ahead, (_, job_id) in enumerate(in_line):
                 if facts[job_id].ahead is None and not facts[job_id].objection:
                     facts[job_id] = facts[job_id]._replace(ahead=ahead)
-        feeds = {feed.name: feed for feed in (*snapshot.feeds, *self._history.sources.failures)}
         return QueueForecast(
             now=snapshot.now,
-            sources=Listing(feeds=tuple(feeds.values()), warnings=snapshot.warnings),
+            sources=self._history.sources_with(snapshot),
             jobs=facts,
             unmade=self._unmade,
             runs=runs,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import starmap
+from itertools import filterfalse, starmap
 from math import inf
 from random import Random
 from threading import Lock
@@ -10,7 +10,7 @@ from threading import Lock
 from scheduler_core.classad.stack import may_recurse
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.negotiation.model_inputs import model_inputs
-from scheduler_core.forecast.condor.stand_ins import is_of_a_read_queue
+from scheduler_core.forecast.condor.stand_ins import SlotJobs
 from scheduler_core.forecast.estimate import Estimate
 from scheduler_core.forecast.forecast_inputs import ForecastInputs
 from scheduler_core.forecast.history import PoolHistory
@@ -56,21 +56,19 @@ class Forecaster:
 
         The snapshot's jobs need only be listed. Raises PoolError.
         """
-        running = {
-            job.ad.string("RemoteHost"): job for job in snapshot.jobs if job.status.is_on_a_slot
-        }
+        running, slot_jobs = [e for e in snapshot.jobs if e.status.is_on_a_slot], SlotJobs(snapshot)
         with self._lock:
             self._history.read()
             past, cut_at = self._history.jobs, self._history.cut_at
-        run_times = RunTimes(past, cut_at, list(running.values()), snapshot.now)
+        run_times = RunTimes(past, cut_at, running, snapshot.now)
         runs = [Draws(Random(seed), inf).remaining for seed in range(_RUNS_FOR_A_DRAIN)]
 
         def last_end(machine: Machine) -> Estimate | None:
-            slots = machine.busy_slots
-            if not all(e.name in running or is_of_a_read_queue(snapshot, e) for e in slots):
-                return None
-            jobs = (running[slot.name] for slot in slots if slot.name in running)
-            known = [(run_times.of(job), age_of(job, snapshot.now)) for job in jobs]
+            slots = filterfalse(slot_jobs.has_lost_its_job, machine.busy_slots)
+            known = [
+                (run_times.of(job), age_of(job, snapshot.now)) if job else (None, 0)
+                for job in map(slot_jobs.job_on, slots)
+            ]
             ends = [snapshot.now + max(starmap(draw, known), default=0) for draw in runs]
             return Estimate.of(ends, snapshot.now)
 

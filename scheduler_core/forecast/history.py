@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from scheduler_core.classad.references import (
     without_targets_names,
 )
 from scheduler_core.classad.syntax.literals import is_simple_literal
-from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing
+from scheduler_core.model import Ability, Feed, Job, JobId, JobStatus, Listing, Snapshot
 from scheduler_core.model.units import LAST_DATE
 from scheduler_core.negotiator.requests import ORDER_ATTRIBUTES
 from scheduler_core.pools import Pool
@@ -61,15 +60,14 @@ class PoolHistory:
         self._names = frozenset(map(str.lower, (*ATTRIBUTES, *_ALSO_READ)))
         #: The last to end comes first.
         self.jobs: list[PastJob] = []
-        #: Has no jobs, but says what could not be read.
-        self.sources = Listing()
+        self._failures: list[Feed] = []
 
     def read(self, names: Collection[str] = ()) -> None:
         """`names` are what a match reads of a job, in lower case. Raises PoolError."""
         if not self._names.issuperset(names):
             self._names, self.jobs = self._names.union(names), []
         known = {_identity(each.job): each for each in self.jobs}
-        is_complete = self.jobs and not self.sources.failures
+        is_complete = self.jobs and not self._failures
         scanned = self._scan(self.jobs[0].record.ended if is_complete else self._since)
         for job in cancellable((*scanned.jobs, *(() if self.jobs else self._recorded()))):
             if (identity := _identity(job)) not in known:
@@ -78,7 +76,7 @@ class PoolHistory:
         newest_first = sorted(known.values(), key=lambda each: (-each.record.ended, each.job.id))
         schedds = len({each.job.id.schedd for each in newest_first})
         self.jobs = newest_first[: self._limit * (schedds + bool(self._recording))]
-        self.sources = replace(scanned, jobs=())
+        self._failures = scanned.failures
 
     def _scan(self, since: float) -> Listing:
         info, stop_at = self._pool.info, ended_before(since) if since > 0 else None
@@ -98,6 +96,11 @@ class PoolHistory:
             return ()
         until = self._pool.info.as_of or LAST_DATE
         return islice(self._recording.history(until, since=self._since), self._limit)
+
+    def sources_with(self, snapshot: Snapshot) -> Listing:
+        """Has no jobs, but says what could not be read of the history or for the snapshot."""
+        feeds = {feed.name: feed for feed in (*snapshot.feeds, *self._failures)}
+        return Listing(feeds=tuple(feeds.values()), warnings=snapshot.warnings)
 
     @property
     def cut_at(self) -> dict[str, int]:

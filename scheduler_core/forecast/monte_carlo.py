@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from scheduler_core.forecast.arrivals import ArrivalStream
 from scheduler_core.forecast.run_times import Draws, RunTime
-from scheduler_core.forecast.simulation import Arrival, Progress, Simulation
+from scheduler_core.forecast.simulation import Arrival, Progress, Simulation, guessed_seconds
 
 #: How far ahead a forecast looks.
 HORIZON = 7 * 86400
-_FEWEST_RUNS, _MOST_RUNS = 2, 60
-# In the units of `Starts.work`: for all runs if the fewest allow that, and for any one.
-_USUAL_WORK, _MOST_WORK_OF_A_RUN = 5_000_000, 6_000_000
+_MOST_RUNS = 60
+# In the units of `Starts.work`: after this much no pair of runs begins, and a run ends.
+_USUAL_WORK, _MOST_WORK_OF_A_RUN = 3_000_000, 6_000_000
 _MOST_ARRIVALS = 50_000
 
 
@@ -28,6 +28,11 @@ class SimulatedRun(NamedTuple):
     ends: Sequence[float]
     #: As `Starts.until`.
     until: float
+
+
+def by_guess(times: list[float]) -> tuple[list[float], list[float]]:
+    """Of one time for each run, those where `guessed_seconds` is brief, and the others."""
+    return times[::2], times[1::2]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,18 +48,17 @@ class MonteCarlo:
     streams: Sequence[ArrivalStream]
 
     def __call__(self, progress: Progress) -> list[SimulatedRun]:
-        """A job with no known run time is brief in the even runs, and endless in the odd ones."""
-        first, work = self._run(0)
-        count = max(_FEWEST_RUNS, min(_MOST_RUNS, _USUAL_WORK // max(1, work)))
-        runs = [first]
-        while len(runs) < count:
-            progress(len(runs), count)
-            runs.append(self._run(len(runs))[0])
+        runs, work = list[SimulatedRun](), 0
+        while len(runs) < _MOST_RUNS and work < _USUAL_WORK:
+            progress(max(work * _MOST_RUNS, len(runs) * _USUAL_WORK), _USUAL_WORK * _MOST_RUNS)
+            for run, effort in map(self._run, (len(runs), len(runs) + 1)):
+                runs.append(run)
+                work += effort
         return runs
 
     def _run(self, seed: int) -> tuple[SimulatedRun, int]:
         random = Random(seed)
-        draw = Draws(random, inf if seed % 2 else 1).remaining
+        draw = Draws(random, guessed_seconds(seed)).remaining
         remaining = [draw(run_time, age) for run_time, age in self.running]
         most = _MOST_ARRIVALS // max(1, len(self.streams))
         new = (job for each in self.streams for job in islice(each.drawn(self.now, random), most))
@@ -70,7 +74,10 @@ class MonteCarlo:
             most_work=_MOST_WORK_OF_A_RUN,
             seed=seed,
         )
-        began = array("d", [*(self.now - age for _, age in self.running), *starts.times])
+        last = self.now + HORIZON
+        times = [time if time <= last else inf for time in starts.times]
+        began = array("d", [*(self.now - age for _, age in self.running), *times])
         ends = array("d", [self.now + seconds for seconds in remaining])
-        ends.extend(map(add, starts.times, (each.seconds for each in waiting)))
-        return SimulatedRun(began, ends, starts.until), starts.work + len(coming)
+        ends.extend(map(add, times, (each.seconds for each in waiting)))
+        until = starts.until if times == starts.times else last
+        return SimulatedRun(began, ends, until), starts.work + len(coming)

@@ -38,6 +38,8 @@ def objection(analysis: PoolAnalysis, group: Diagnosis) -> str:
         return late[0].phrase
     if group.verdict is Verdict.READY:
         return ""
+    if model_inputs(analysis).customer_of(group.jobs[0]).is_ceiling_temporary:
+        return "its user's ceiling is temporary, and its end is not simulated"
     return analysis.cached("forecast's objection", lambda: next(_to_any_wait(analysis), ""))
 
 

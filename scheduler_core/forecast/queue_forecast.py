@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from scheduler_core.diagnosis.wording import format_duration
 from scheduler_core.forecast.estimate import Estimate
-from scheduler_core.forecast.monte_carlo import SimulatedRun
+from scheduler_core.forecast.monte_carlo import SimulatedRun, by_guess
 from scheduler_core.forecast.run_times import FEWEST_FINISHED, RunTime
 from scheduler_core.model import JobId, Listing
 from scheduler_core.model.units import pluralize
@@ -58,6 +58,8 @@ class JobFacts(NamedTuple):
     objection: str = ""
     #: What else its basis must say.
     remark: str = ""
+    #: What `why` says of it.
+    cause: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,13 +97,13 @@ class QueueForecast:
     ) -> JobForecast:
         start = self._estimate(starts) if job.is_idle else Estimate.of(starts, 0)
         if start is None or self._turns_on_unknown_jobs(starts):
-            return JobForecast(job_id, job.ahead, None, None, self._why_no_start(starts))
+            return JobForecast(job_id, job.ahead, None, None, self._why_no_start(job, starts))
         finish = self._estimate(ends) if job.run_time else None
         if finish:
             finish = Estimate(*map(max, finish, start))
         own = f"its finish is not known, as {NO_RUN_TIME}"
         own = f"its run time is taken from {job.run_time.basis}" if job.run_time else own
-        parts = (self._start_basis * job.is_idle, own, job.remark)
+        parts = (self._start_basis if job.is_idle else "", own, job.remark)
         return JobForecast(job_id, job.ahead, start, finish, "; ".join(filter(None, parts)))
 
     def _estimate(self, times: list[float]) -> Estimate | None:
@@ -122,19 +124,19 @@ class QueueForecast:
     def _turns_on_unknown_jobs(self, starts: list[float]) -> bool:
         if not self.unknown_jobs:
             return False
-        if_brief, if_endless = (median(starts[at::2]) - self.now for at in (0, 1))
+        if_brief, if_endless = (median(each) - self.now for each in by_guess(starts))
         return if_endless > max(0, if_brief) * _MOST_SWAY + self.cycle
 
-    def _why_no_start(self, starts: list[float]) -> str:
+    def _why_no_start(self, job: JobFacts, starts: list[float]) -> str:
         late = [run for run, start in zip(self.runs, starts, strict=True) if start == inf]
-        if self.unknown_jobs and max(starts[::2]) < inf:
+        if self.unknown_jobs and max(by_guess(starts)[0]) < inf:
             return (
                 f"its start turns on the run times of {self.unknown_jobs}, and fewer than "
                 f"{FEWEST_FINISHED} jobs like those have finished"
             )
         until = min(run.until for run in late)
         if until == inf:
-            return "no slot that it can have comes free while the pool stays as it is"
+            return f"nothing that can be foreseen ends its wait: {job.cause}"
         return (
             f"it may wait longer than the {format_duration(until - self.now)} that were simulated"
         )

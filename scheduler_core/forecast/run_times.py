@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from math import ceil, exp, log
+from math import ceil, exp, inf, log
 from random import Random
 from statistics import fmean, median, pstdev
 from typing import NamedTuple
@@ -25,7 +25,11 @@ _LEAST_SPREAD, _MOST_SPREAD = 0.01, 1.0
 # Clusters whose typical run times differ by less than this are taken for one.
 _CLUSTERS_DIFFER = 0.2
 _SHORTEST = 0.5
-_TELLING_SOURCES = ("owner", "user", "jobbatchname", "cmd")
+_LONGEST = log(365 * 86400)
+_STARTS = ("JobCurrentStartDate", "JobStartDate", "EnteredCurrentStatus")
+_LIMITS = ("AllowedJobDuration", "AllowedExecuteDuration")
+#: Jobs of one cluster that agree on these have the same `RunTime`.
+RUN_TIME_KEYS = ("owner", "user", "jobbatchname", "cmd", "jobstatus", *map(str.lower, _LIMITS))
 
 #: Gives the seconds that are left to a job that has run for so many.
 Sampler = Callable[[float], float]
@@ -39,6 +43,7 @@ class _Observation(NamedTuple):
     #: Its age when the history begins. Had it ended sooner, it would be missing.
     entered: float
     cluster: object
+    has_failed: bool
 
 
 class HazardCurve(NamedTuple):
@@ -94,7 +99,7 @@ class HazardCurve(NamedTuple):
         def remaining(age: float) -> float:
             so_far = along(knots, hazards, log(age), 1 / self.tail) if age > 0 else 0
             length = along(hazards, knots, so_far + random.expovariate(1), self.tail)
-            return max(0, exp(length) - age)
+            return max(0, exp(min(length, _LONGEST)) - age)
 
         return remaining
 
@@ -109,6 +114,8 @@ class RunTime:
     basis: str
     #: Of the runs that have ended, in seconds.
     median: float
+    #: The seconds after which the job is put on hold.
+    limit: float = inf
 
 
 class RunTimes:
@@ -124,42 +131,50 @@ class RunTimes:
             seconds = record.last_seconds - (began - record.last_started)
             # A job that was removed would have run on.
             has_ended = job.status is JobStatus.COMPLETED or job.ad.integer("CompletionDate") > 0
-            if record.wait is not None and seconds >= 0:
-                self._add(job, seconds, has_ended, cut_at.get(job.id.schedd, 0) - began)
+            if (record.last_seconds or record.wait is not None) and seconds >= 0:
+                entered = cut_at.get(job.id.schedd, 0) - began
+                self._add(job, seconds, entered, has_ended, has_ended and not record.succeeded)
         for job in cancellable(running):
             if (age := age_of(job, now)) > 0:
-                self._add(job, age, False, cut_at.get(job.id.schedd, 0) - (now - age))
+                self._add(job, age, cut_at.get(job.id.schedd, 0) - (now - age), False, False)
 
     def _sources(self, job: Job) -> list[tuple[tuple[object, ...], str]]:
         """Most jobs of a cluster have the same ones, and to read their ads is slow."""
-        key = job.id.cluster, job.id.schedd, job.ad.lookup_all(_TELLING_SOURCES)
+        key = job.id.cluster, job.id.schedd, job.ad.lookup_all(RUN_TIME_KEYS)
         if key not in self._known_sources:
             self._known_sources[key] = list(_sources(job))
         return self._known_sources[key]
 
-    def _add(self, job: Job, seconds: float, has_ended: bool, entered: float) -> None:
+    def _add(
+        self, job: Job, seconds: float, entered: float, has_ended: bool, has_failed: bool
+    ) -> None:
         keys, length = [key for key, _ in self._sources(job)], log(max(_SHORTEST, seconds))
-        run = _Observation(length, has_ended, min(length, log(max(_SHORTEST, entered))), keys[0])
+        entered = min(length, log(max(_SHORTEST, entered)))
+        run = _Observation(length, has_ended, entered, keys[0], has_failed)
         for key in keys:
             self._runs[key].append(run)
 
     def of(self, job: Job) -> RunTime | None:
-        """None if too few jobs like it have finished."""
+        """None if too few jobs like it have finished, or if it is suspended."""
+        if job.status is JobStatus.SUSPENDED:
+            return None
         for key, whose in self._sources(job):
             if key not in self._learned:
                 self._learned[key] = _learn(self._runs.get(key, ()), whose)
-            if (found := self._learned[key]) and len(found.curves) > 1:
+            if found := self._learned[key]:
+                limit = min(job.ad.number(name) or inf for name in _LIMITS)
                 # Each cluster that follows one of several others picks that for itself.
-                own = key, job.id.cluster, job.id.schedd
-                return self._learned.get(own) or self._learned.setdefault(own, replace(found))
-            if found:
-                return found
+                cluster = (job.id.cluster, job.id.schedd) if len(found.curves) > 1 else None
+                own = key, limit, cluster
+                if own not in self._learned:
+                    self._learned[own] = replace(found, limit=limit)
+                return self._learned[own]
         return None
 
 
 def age_of(job: Job, now: float) -> float:
     """How long a job on a slot has run. It is negative while a deferred job waits there."""
-    started = job.ad.integer("JobCurrentStartDate") or job.ad.integer("EnteredCurrentStatus")
+    started = next(filter(None, map(job.ad.integer, _STARTS)), 0)
     return now - max(started or now, job.ad.integer("DeferralTime"))
 
 
@@ -167,9 +182,13 @@ def _sources(job: Job) -> Iterator[tuple[tuple[object, ...], str]]:
     """The jobs that it may learn from, the most specific first."""
     owner = job.owner
     yield (owner, job.id.cluster, job.id.schedd), "of its cluster"
-    if batch := job.ad.string("JobBatchName"):
+    batch, command = job.ad.string("JobBatchName"), job.ad.string("Cmd")
+    if batch:
+        yield (owner, batch, command), "of its batch"
+    # All nodes of a DAG are one batch, and one stage tells nothing of the next.
+    if batch and not job.dagman:
         yield (owner, batch), "of its batch"
-    if command := job.ad.string("Cmd"):
+    if command:
         yield (owner, "", command), f"of its user's {inline(executable_of(job), 40)}"
 
 
@@ -178,7 +197,9 @@ def _learn(runs: Sequence[_Observation], whose: str) -> RunTime | None:
     if len(ends) < FEWEST_FINISHED:
         return None
     basis = f"{pluralize(len(ends), 'finished job')} {whose}"
-    basis += f" (median {format_duration(typical := exp(median(ends)))})"
+    failed = sum(run.has_failed for run in runs)
+    remark = f"; {failed:,} of them failed" if failed else ""
+    basis += f" (median {format_duration(typical := exp(median(ends)))}{remark})"
     if unfinished := len(runs) - len(ends):
         basis += f" and {unfinished:,} unfinished"
     curves = [HazardCurve.of(each) for each in _unlike_clusters(runs) or [runs]]
@@ -209,10 +230,15 @@ class Draws:
     def __init__(self, random: Random, if_unknown: float) -> None:
         self._random, self._if_unknown = random, if_unknown
         self._samplers: dict[RunTime, Sampler] = {}
+        self._by_curve: dict[int, Sampler] = {}
 
     def remaining(self, run_time: RunTime | None, age: float = 0) -> float:
         if run_time is None:
             return self._if_unknown
         if run_time not in self._samplers:
-            self._samplers[run_time] = self._random.choice(run_time.curves).sampler(self._random)
-        return self._samplers[run_time](max(0, age)) - min(0, age)
+            curve = self._random.choice(run_time.curves)
+            if id(curve) not in self._by_curve:
+                self._by_curve[id(curve)] = curve.sampler(self._random)
+            self._samplers[run_time] = self._by_curve[id(curve)]
+        left = self._samplers[run_time](max(0, age)) - min(0, age)
+        return min(left, max(0, run_time.limit - age))

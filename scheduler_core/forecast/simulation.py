@@ -1,6 +1,7 @@
 """What a forecast and a replay ask of the model of a pool, whether HTCondor's or the embedded."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 from typing import NamedTuple, Protocol, TypeVar
 
 Answer = TypeVar("Answer")
@@ -10,6 +11,11 @@ Progress = Callable[[int, int], None]
 
 def no_progress(_done: int, _total: int) -> None:
     return
+
+
+def guessed_seconds(seed: int) -> float:
+    """What is left to a job with no known run time: it is brief and endless in turn."""
+    return inf if seed % 2 else 1
 
 
 class Arrival(NamedTuple):

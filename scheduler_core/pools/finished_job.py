@@ -74,6 +74,9 @@ class FinishedJob(NamedTuple):
         ad = job.ad
         ended = _seconds(ad, "EnteredCurrentStatus") or _seconds(ad, "CompletionDate")
         wall = _seconds(ad, "RemoteWallClockTime")
+        if "RemoteWallClockTime" not in ad:  # as in a history that was cut down to a few attributes
+            began = _seconds(ad, "JobCurrentStartDate") or _seconds(ad, "JobStartDate")
+            wall = max(0, (_seconds(ad, "CompletionDate") or ended) - began) if began else 0
         runs = runs_of(ad)
         last_started, last = _last_run(ad, runs, wall, _seconds(ad, "CompletionDate") or ended)
         wall = max(wall, last)

@@ -77,7 +77,7 @@ def replays(seed, folder):
         real[job.owner].append(job.ad.integer("JobStartDate") - job.ad.integer("QDate"))
     for user in sorted(report.users):
         name, model = user.changed.name, user.changed.median_wait
-        is_doubtful = user.is_doubtful or user.is_left_to_chance
+        is_doubtful = bool(user.doubt) or user.is_left_to_chance
         yield Replayed(seed, name, median(real[name]), model, report.cycle, is_doubtful)
 
 

@@ -18,7 +18,7 @@ from condor_tui.common.parse_input import typed_settings
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.runtime.interpreter_tuning import collector_paused
 from scheduler_core.forecast.queue_forecast import QueueForecast
-from scheduler_core.forecast.replay.report import UserResult
+from scheduler_core.forecast.replay.results import UserResult
 from scheduler_core.forecast.simulation import Answer, Progress
 from scheduler_core.model import JobId
 from scheduler_core.operations.lookup import one_job

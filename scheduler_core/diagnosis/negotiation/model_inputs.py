@@ -199,7 +199,7 @@ class ModelInputs:
     def pool_model(self, idle: Iterable[Job]) -> PoolModel:
         """The model, with these whole jobs as the queue."""
         submitters: dict[tuple[Customer, str], SubmitterQueue] = {}
-        for jobs in self.like_jobs(idle):
+        for jobs in self._like_jobs(idle):
             job, customer = jobs[0], self.customer_of(jobs[0])
             submitter = submitters.setdefault(
                 (customer, job.id.schedd), SubmitterQueue(customer, job.id.schedd)
@@ -244,7 +244,7 @@ class ModelInputs:
         names.update(map(str.lower, REQUEST_ATTRIBUTES))
         return frozenset(names - SCOPES - {ANYTHING, "globaljobid"})
 
-    def like_jobs(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    def _like_jobs(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
         """The jobs as a schedd would put them into autoclusters."""
         return (group for _, group in group_by_signature(cancellable(jobs), self.significant_names))
 

@@ -34,6 +34,10 @@ _JITTER = 1.5
 _WORK_OF_START, _WORK_OF_STEP, _WORK_OF_GROUP = 25, 5, 50
 
 
+#: The slot of a job that runs outside the pool, as by flocking. It still counts against limits.
+NO_SLOT = -1
+
+
 class Claim(NamedTuple):
     claimant: Claimant
     slot: int
@@ -69,8 +73,8 @@ class CondorSimulation:
     service: Sequence[tuple[float, int, float]]
     #: The slots of machines that condor_defrag is draining, which return once they are empty.
     defragmenting: Sequence[Sequence[int]]
-    #: One for each running job; None if its slot is not in the pool.
-    claims: Sequence[Claim | None]
+    #: One for each running job.
+    claims: Sequence[Claim]
     #: Each with the first part of its jobs' `Place`.
     kinds: Sequence[tuple[JobKind, Place]]
     recent_usage: Mapping[Customer, float]
@@ -88,8 +92,7 @@ class CondorSimulation:
     ) -> Starts:
         run = _SimulatedPool(self, arrivals, wanted, Random(seed))
         for claim, seconds in zip(self.claims, remaining, strict=True):
-            if claim:
-                run.add_running(claim, seconds)
+            run.add_running(claim, seconds)
         return run.run_until(until, most_work, progress)
 
 
@@ -132,7 +135,7 @@ class _SimulatedPool:
         submitter = self._submitters.setdefault(
             (customer, schedd), SubmitterQueue(customer, schedd)
         )
-        ad = ClassAd({"RequestCpus": kind.request[0], "RequestMemory": kind.request[1]})
+        ad = ClassAd({"RequestCpus": kind.needs[0], "RequestMemory": kind.needs[1]})
         return ResourceRequest(
             submitter, [], [], ad, kind.weight, dict(limits), True, kind.is_offered
         )
@@ -177,8 +180,10 @@ class _SimulatedPool:
         return self._last_cycle + period * max(1, ceil((time - self._last_cycle) / period))
 
     def add_running(self, claim: Claim, seconds: float) -> None:
-        weight = self._pool.machines.weight.value(claim.slot, claim.size)
-        self._slots.claim(claim.slot, claim.size, weight)
+        weight = 0.0
+        if claim.slot != NO_SLOT:
+            weight = self._pool.machines.weight.value(claim.slot, claim.size)
+            self._slots.claim(claim.slot, claim.size, weight)
         self._schedds.charge(claim.claimant.customer, weight, claim.claimant.limits)
         self._end_at(self._pool.now + seconds, claim, weight)
 
@@ -216,7 +221,9 @@ class _SimulatedPool:
                 happen(*arguments)
             elif end <= self._next_cycle:
                 _, _, claim, weight = heappop(ends)
-                if not self._reuse(claim, weight, end):
+                if claim.slot == NO_SLOT:
+                    self._uncharge(claim, weight)
+                elif not self._reuse(claim, weight, end):
                     self._releases.append((end + _UPDATE_LAG, claim, weight))
             else:
                 return
@@ -233,7 +240,7 @@ class _SimulatedPool:
         for request in sorted(submitter.requests, key=schedds.next_place):
             kind = self._kinds[request]
             is_alike = kind.claimant == claimant and matching[request] >> slot & 1
-            if is_alike and all(map(le, kind.request, size)):
+            if is_alike and all(map(le, kind.needs, size)):
                 self._start(request, schedds.started[request], claim, weight, now + _REUSE_LAG)
                 schedds.started[request] += 1
                 self._drop_if_done(request, now)
@@ -264,11 +271,13 @@ class _SimulatedPool:
         for heard, claim, weight in self._releases:
             if heard <= now or self._slots.has_cores(claim.slot):
                 self._slots.release(claim.slot, claim.size, weight)
-                customer, _, limits = claim.claimant
-                self._schedds.charge(customer, weight, limits, times=-1)
+                self._uncharge(claim, weight)
             else:
                 unheard.append((heard, claim, weight))
         self._releases = unheard
+
+    def _uncharge(self, claim: Claim, weight: float) -> None:
+        self._schedds.charge(claim.claimant.customer, weight, claim.claimant.limits, times=-1)
 
     def _decay(self, seconds: float) -> None:
         usage, recent = self._schedds.usage, self._recent_usage

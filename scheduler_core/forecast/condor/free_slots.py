@@ -28,7 +28,7 @@ class FreeSlots(CycleSlots):
         self._changed, self._with_cores = set(self.rooms), 0
         self._claims_by_weight = Counter[float]()
         # Amounts between two requests are alike, which keeps the tiers few.
-        requests = ((0,) * len(machines.resources), *(kind.request for kind in kinds.values()))
+        requests = ((0,) * len(machines.resources), *(kind.needs for kind in kinds.values()))
         self._steps = [sorted(set(amounts)) for amounts in zip(*requests, strict=True)]
         while self._steps[1:] and self._steps[-1] == [0]:
             self._steps.pop()
@@ -36,7 +36,7 @@ class FreeSlots(CycleSlots):
         self._by_shortfall = [Tiers() for _ in self._steps]
         self._lengths = list(map(len, self._steps))
         self._most_shortfall = {
-            request: tuple(self._shortfalls(kind.request)) for request, kind in kinds.items()
+            request: tuple(self._shortfalls(kind.needs)) for request, kind in kinds.items()
         }
         self._by_weight, self._by_rank = Tiers(), Tiers()
         self._tiers = (*self._by_shortfall, self._by_weight, self._by_rank)
@@ -102,13 +102,13 @@ class FreeSlots(CycleSlots):
     def fitting(self, requests: list[ResourceRequest], slot: int) -> list[ResourceRequest]:
         room, kinds = self.rooms[slot], self._kinds
         matched = self.worth_trying(requests, 1 << slot)
-        return [each for each in matched if all(map(le, kinds[each].request, room))]
+        return [each for each in matched if all(map(le, kinds[each].needs, room))]
 
     def within(self, weight: float) -> int:
         return self._by_weight.at_most(weight)
 
     def weight(self, slot: int) -> float:
-        return self._filed[slot][1][-2]
+        return self._machines.weight.value(slot, self._filed[slot][0])
 
     def amount(self, slot: int, resource: str) -> int:
         return self._filed[slot][0][self._machines.resources.index(resource)]
@@ -124,9 +124,8 @@ class FreeSlots(CycleSlots):
 
     def take(self, start: Start, most: int) -> list[float]:
         kind, slot, weights = self._kinds[start.request], start.slot, list[float]()
-        while len(weights) < most and all(map(le, kind.request, room := self.rooms[slot])):
-            size = kind.rounded if all(map(le, kind.rounded, room)) else kind.request
-            size = size if self.partitionable >> slot & 1 else room
+        while len(weights) < most and all(map(le, kind.needs, room := self.rooms[slot])):
+            size = tuple(map(min, kind.size, room)) if self.partitionable >> slot & 1 else room
             weights.append(self._machines.weight.value(slot, size))
             self.claim(slot, size, weights[-1])
             self.taken.append((size, weights[-1]))

@@ -1,18 +1,20 @@
 """A snapshot as the simulation of an HTCondor pool takes it. All matching is done here."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import inf
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr
+from scheduler_core.classad.ad import NO_AD
 from scheduler_core.classad.references import names_in
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.health.negotiation import cycle_duration
 from scheduler_core.diagnosis.idle.deferral import as_if_due
 from scheduler_core.diagnosis.lint.checks.job_lease import seconds
 from scheduler_core.diagnosis.negotiation.model_inputs import model_inputs
-from scheduler_core.forecast.condor.cycles import Claim, CondorSimulation, CycleTiming
+from scheduler_core.forecast.condor.cycles import NO_SLOT, Claim, CondorSimulation, CycleTiming
 from scheduler_core.forecast.condor.machines import (
     Claimant,
     JobKind,
@@ -22,7 +24,7 @@ from scheduler_core.forecast.condor.machines import (
     Tiers,
 )
 from scheduler_core.forecast.condor.windows import matches_over_time
-from scheduler_core.matching.match import Side
+from scheduler_core.matching.match import Side, matches
 from scheduler_core.matching.partitionable import QUANTA, carve, requested, resources_of
 from scheduler_core.matching.signature import signature_of
 from scheduler_core.matching.slot_sets import first, members
@@ -40,7 +42,6 @@ _MOST_JOB_RANKS = 16
 # A negotiator's ad that is older than so many cycles no longer tells when the next one is.
 _CYCLES_REMEMBERED = 3
 _RESCHEDULES_SELDOM_SINCE = (25, 14)
-_NO_JOB = ClassAd()
 
 
 def condor_simulation(
@@ -50,7 +51,7 @@ def condor_simulation(
     inputs, builder = model_inputs(analysis), _Builder(analysis, until)
     claims = list(map(builder.claim, cancellable(running)))
     made = [(builder.kind(job), _priorities(job)) for job in cancellable(kinds, 1)]
-    claimants = (*(kind.claimant for kind, _ in made), *(each.claimant for each in claims if each))
+    claimants = (*(kind.claimant for kind, _ in made), *(each.claimant for each in claims))
     half_life, draining = inputs.settings.half_life, analysis.draining & builder.slots
     defragmenting = defaultdict[str, list[int]](list)
     for machine in analysis.snapshot.machines if draining else ():
@@ -108,7 +109,7 @@ class _Builder:
         self._index = analysis.index_if_empty
         self.slots = analysis.parent_slots & self._inputs.offers.visible
         listed = (name for slot in analysis.slots_in(self.slots) for name in resources_of(slot.ad))
-        self._resources = list({n.lower(): n for n in (*resources_of(_NO_JOB), *listed)}.values())
+        self._resources = list({n.lower(): n for n in (*resources_of(NO_AD), *listed)}.values())
         self._ranks: dict[object, Tiers] = {}
 
     @cached_property
@@ -147,24 +148,51 @@ class _Builder:
             ad = self._index.slots[slot] if slot >= 0 else None
             asked = requested(job, ad, self._resources, self._index.context)
         except BudgetExceeded:
-            asked = requested(_NO_JOB, None, self._resources, self._index.context)
+            asked = requested(NO_AD, None, self._resources, self._index.context)
         rounded = carve(asked, dict.fromkeys(asked, 2**63)) or asked
         return tuple(asked.values()), tuple(rounded.values())
 
-    def claim(self, job: Job) -> Claim | None:
-        analysis, host = self._analysis, job.ad.string("RemoteHost")
+    def _needs(self, job: ClassAd, request: Room, slots: int) -> Room:
+        """A match may want more to be free than the job takes, as `Memory > 8000` does."""
+        slots &= self._analysis.partitionable
+        samples = {first(slots), slots.bit_length() - 1} if slots else ()
+        found = [self._needs_on(job, request, slot) for slot in samples]
+        return tuple(map(min, zip(*found, strict=True))) if found else request
+
+    def _needs_on(self, job: ClassAd, request: Room, slot: int) -> Room:
+        def is_match(room: Room) -> bool:
+            ad = self._index.slots[slot].updated(dict(zip(self._resources, room, strict=True)))
+            return matches(job, ad, self._index.context)
+
+        def least(at: int) -> int:
+            def is_enough(amount: int) -> bool:
+                return is_match((*whole[:at], amount, *whole[at + 1 :]))
+
+            if is_enough(request[at]):
+                return request[at]
+            return bisect_left(range(whole[at]), True, request[at], key=is_enough)
+
+        whole = self.machines.sizes[slot]
+        if is_match(request) or not is_match(whole):
+            return request
+        return tuple(map(least, range(len(request))))
+
+    def claim(self, job: Job) -> Claim:
+        analysis, host, claimant = self._analysis, job.ad.string("RemoteHost"), self._claimant(job)
         number = analysis.number_of.get(parent_of(host), analysis.number_of.get(host))
         if number is None or not self.slots >> number & 1:
-            return None
+            # A negotiator counts a concurrency limit by its slots, which a partial dump may lack.
+            counted = (
+                e for e in claimant.limits if e[0].schedd is not None or self._inputs.is_partial
+            )
+            return Claim(claimant._replace(limits=tuple(counted)), NO_SLOT, (), 0)
         slot = analysis.snapshot.slot_by_name.get(host)
-        is_claimed = slot is not None and slot.is_claimed
+        claimed = slot.ad if slot and slot.is_claimed else NO_AD
         size = self.machines.sizes[number]
         if analysis.partitionable >> number & 1:
-            size = self._request(job.ad, number)[1]
-            size = tuple(map(slot.ad.integer, self._resources)) if slot and is_claimed else size
-        since = slot.ad.integer("EnteredCurrentState") if slot and is_claimed else 0
-        since = since or job.ad.integer("JobCurrentStartDate")
-        return Claim(self._claimant(job), number, size, since)
+            size = tuple(map(claimed.integer, self._resources, self._request(job.ad, number)[1]))
+        since = claimed.integer("EnteredCurrentState") or job.ad.integer("JobCurrentStartDate")
+        return Claim(claimant, number, size, since)
 
     def kind(self, job: Job) -> JobKind:
         inputs, now = self._inputs, self._analysis.now
@@ -174,13 +202,13 @@ class _Builder:
             lead = job.ad.integer("DeferralPrepTime") + job.ad.integer("ScheddInterval")
             ad, not_before = as_if_due(self._analysis, Job(job.id, ad)), max(not_before, due - lead)
             last = due + (job.ad.number("DeferralWindow") or 0)
-        matches = list(matches_over_time(self._analysis, ad, self.slots, min(last, self._until)))
-        ever = max((slots for _, slots in matches), default=0)
+        over_time = list(matches_over_time(self._analysis, ad, self.slots, min(last, self._until)))
+        ever = max((slots for _, slots in over_time), default=0)
         request, rounded = self._request(ad, first(ever))
         return JobKind(
             self._claimant(job),
-            (*matches, *[(last, 0)] * (last < inf)),
-            request,
+            (*over_time, (last, 0)) if last < inf else tuple(over_time),
+            self._needs(ad, request, ever),
             rounded,
             weight_of_request(inputs.settings, job.ad),
             self._rank(ad) if ever else None,

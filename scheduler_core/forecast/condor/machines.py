@@ -120,9 +120,9 @@ class JobKind(NamedTuple):
     claimant: Claimant
     #: The slots that it matches when they are empty, from each of these times on.
     matches: tuple[tuple[float, int], ...]
-    request: Room
-    #: The request as a startd rounds it up.
-    rounded: Room
+    #: The least that a slot must have free for a match, and the request as a startd rounds it up.
+    needs: Room
+    size: Room
     weight: float
     rank: Tiers | None
     is_offered: bool

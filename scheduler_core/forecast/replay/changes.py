@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatch
 
 from scheduler_core.classad import ClassAd, ClassAdSyntaxError, Expr, Storable
+from scheduler_core.classad.references import ANYTHING, SCOPES, names_in_text, reachable
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.negotiation.model_inputs import model_inputs
 from scheduler_core.forecast.what_if import expanded
@@ -47,6 +48,12 @@ class PolicyChange:
 
     def __bool__(self) -> bool:
         return bool(self._knobs or any(self._named.values()))
+
+    def significant_names(self, analysis: PoolAnalysis) -> frozenset[str]:
+        """In lower case, what a match or a policy may read of a job, with or without the change."""
+        texts = (text for knob, text in self._knobs.items() if knob.endswith(_EXPRESSIONS))
+        names = analysis.index.names_reached(set[str]().union(*map(names_in_text, texts)))
+        return model_inputs(analysis).significant_names | names - SCOPES - {ANYTHING}
 
     def applied(self, analysis: PoolAnalysis, jobs: Collection[Job]) -> Snapshot:
         """`jobs` has one of each kind in the period."""
@@ -110,14 +117,21 @@ class PolicyChange:
             counts |= dict.fromkeys(named, int(count))
         if sum(counts.values()) > max(_MOST_SLOTS, len(counts)):
             raise BadRequest(f"Count would give the pool more than {_MOST_SLOTS:,} slots")
-        start = self._knobs.get("START")
         for slot in pool.slots:
-            ad = slot.ad
-            if start is not None:
-                ad = ad.updated({"Start": expanded("START", start, ad.get("Start", Expr("true")))})
+            ad = self._slot_ad(slot.ad)
             for copy in range(counts[slot.name]):
-                name = f"{slot.name}-copy{copy}" if copy else slot.name
-                yield Slot(name, ad)
+                yield Slot(f"{slot.name}-copy{copy}" if copy else slot.name, ad)
+
+    def _slot_ad(self, ad: ClassAd) -> ClassAd:
+        if weight := self._knobs.get("SLOT_WEIGHT"):
+            ad = ad.updated({"SlotWeight": Expr(weight)})
+        if start := self._knobs.get("START"):
+            ad = ad.updated({"Start": expanded("START", start, ad.get("Start", Expr("true")))})
+            if "start" not in reachable(ad, ["requirements"]):  # as in a dump made by hand
+                ad = ad.updated(
+                    {"Requirements": Expr(f"START && ({ad.get('Requirements', True)})")}
+                )
+        return ad
 
 
 def _names_of(customer: Customer) -> tuple[str, ...]:

@@ -1,44 +1,32 @@
-"""What a replay found for each user, and who gains and who loses."""
+"""Who gains and who loses in a replay, and how far it can be trusted."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, inf
-from statistics import median, median_low
+from math import inf
 from typing import NamedTuple
 
 from scheduler_core.diagnosis.wording import format_duration, join_names
-from scheduler_core.forecast.replay.workload import RealJob
+from scheduler_core.forecast.replay.results import UserResult, Wait
 from scheduler_core.model import Listing
 from scheduler_core.model.units import LAST_DATE, pluralize
 
-# Two waits differ if they are further apart than this part of one, and than one cycle.
-_MUCH_FOR_THE_MODEL, _MUCH_FOR_A_USER = 0.2, 0.1
+# Two waits differ if they are further apart than a cycle, and than this part of the first.
+_MEDIAN_CHANGES, _MEDIAN_IS_OFF, _P90_DIFFERS = 0.1, 0.2, 0.5
+# The model is also off if it never starts this part of a user's jobs that really ran.
+_MOST_LOST = 0.1
 _MOST_NAMED, _MOST_NOTED = 2, 5
-
-
-class UserResult(NamedTuple):
-    name: str
-    #: Those that started, and the hours that they took on the cores that they were given.
-    jobs: int
-    core_hours: float
-    #: In seconds. None if so many of the jobs never start.
-    median_wait: int | None
-    p90_wait: int | None
-    not_started: int
-    #: The p10 and the p90 of the median wait, over runs that differ only by chance.
-    median_wait_range: tuple[int | None, int | None]
 
 
 class UserComparison(NamedTuple):
     actual: UserResult
     unchanged: UserResult
     changed: UserResult
-    #: "gains", "loses" or "".
+    #: "gains", "loses" or "", and the figures that show it.
     outcome: str
-    #: Whether the model is far from what happened.
-    is_doubtful: bool
+    evidence: str
+    #: How the model is far from what happened; empty if it is not.
+    doubt: str
     #: Whether chance alone moves the median wait so much that the model cannot tell it.
     is_left_to_chance: bool
 
@@ -47,12 +35,16 @@ class UserComparison(NamedTuple):
 class ReplayReport:
     since: float
     until: float
+    #: When the first of the period's jobs that are on record was submitted.
+    first_submit: float
     #: By name. Each of these has every user.
     actual: Sequence[UserResult]
     unchanged: Sequence[UserResult]
     changed: Sequence[UserResult]
     has_change: bool
     cycle: float
+    #: The users of whose jobs too many have no known run time.
+    unknown_users: Collection[str]
     #: What could not be modelled.
     limits: Sequence[str]
     #: Has no jobs, but says what could not be read.
@@ -61,42 +53,55 @@ class ReplayReport:
     @cached_property
     def users(self) -> list[UserComparison]:
         """Those whose waits change the most come first."""
-        rows = zip(self.actual, self.unchanged, self.changed, strict=True)
-        return sorted(map(self._compared, rows), key=lambda each: (not each.outcome, -_stake(each)))
+        users = map(self._compared, self.actual, self.unchanged, self.changed)
+        return sorted(users, key=lambda each: (not each.outcome, -_seconds_at_stake(each)))
 
-    def _compared(self, row: tuple[UserResult, UserResult, UserResult]) -> UserComparison:
-        actual, before, after = row
-        longer = after.not_started - before.not_started
-        longer = longer or self._median_change(before, after)
-        if not self._apart(before.median_wait, after.median_wait, _MUCH_FOR_A_USER):
-            longer = longer or self._apart(before.p90_wait, after.p90_wait, 2 * _MUCH_FOR_THE_MODEL)
-        is_far = self._apart(actual.median_wait, before.median_wait, _MUCH_FOR_THE_MODEL)
-        is_chancy = any(
-            self._apart(e, after.median_wait, _MUCH_FOR_THE_MODEL) for e in after.median_wait_range
-        )
-        outcome = "loses" if longer > 0 else "gains" * bool(longer)
-        return UserComparison(*row, outcome, bool(is_far), is_chancy)
+    def _compared(self, real: UserResult, before: UserResult, after: UserResult) -> UserComparison:
+        outcome = evidence = ""
+        if real.name not in self.unknown_users and (
+            change := next(self._changes(before, after), None)
+        ):
+            outcome, evidence = "loses" if change[0] else "gains", change[1]
+        ends = after.median_wait_range
+        is_chancy = any(self._differ(end, after.median_wait, _MEDIAN_IS_OFF) for end in ends)
+        doubt = next(self._doubts(real, before), "")
+        return UserComparison(real, before, after, outcome, evidence, doubt, is_chancy)
 
-    def _median_change(self, before: UserResult, after: UserResult) -> int:
-        """As `_apart`, but 0 if chance would often give the one wait in place of the other."""
-        for one, other in ((before, after), (after, before)):
-            low, high = map(_or_endless, one.median_wait_range)
-            if low <= _or_endless(other.median_wait) <= high:
-                return 0
-        return self._apart(before.median_wait, after.median_wait, _MUCH_FOR_A_USER)
+    def _changes(self, before: UserResult, after: UserResult) -> Iterator[tuple[bool, str]]:
+        """Whether it is for the worse, and its words. The gravest comes first."""
+        if (old_count := before.never_started) != (count := after.never_started):
+            yield count > old_count, f"jobs that never start: {old_count:,} to {count:,}"
+        for name, part in (("median", _MEDIAN_CHANGES), ("p90", _P90_DIFFERS)):
+            old, new = (getattr(each, f"{name}_wait") for each in (before, after))
+            old_range, new_range = (getattr(each, f"{name}_wait_range") for each in (before, after))
+            is_chance = _is_within(new, old_range) or _is_within(old, new_range)
+            if self._differ(old, new, part) and not is_chance:
+                yield (
+                    _seconds(new) > _seconds(old),
+                    f"{name} wait {wait_text(old)} to {wait_text(new)}",
+                )
 
-    def _apart(self, one: float | None, other: float | None, much: float) -> int:
-        """1 if the other wait is much longer, -1 if it is much shorter, and else 0."""
-        one, other = _or_endless(one), _or_endless(other)
-        is_near = abs(other - one) <= max(one * much, self.cycle) < inf
-        return 0 if is_near else (other > one) - (other < one)
+    def _doubts(self, real: UserResult, model: UserResult) -> Iterator[str]:
+        if (lost := model.never_started - real.not_started) > real.jobs * _MOST_LOST:
+            yield f"it never starts {pluralize(lost, 'job')} that really ran"
+        for name, was, would, part in (
+            ("median", real.median_wait, model.median_wait, _MEDIAN_IS_OFF),
+            ("p90", real.p90_wait, model.p90_wait, _P90_DIFFERS),
+        ):
+            if self._differ(was, would, part):
+                yield f"the {name} wait was {wait_text(was)}, and not {wait_text(would)}"
+
+    def _differ(self, one: Wait, other: Wait, part: float) -> bool:
+        if one is None or other is None:
+            return one != other
+        return abs(other - one) > max(one * part, self.cycle)
 
     @property
     def headline(self) -> str:
         if not self.users:
             return "No job that waits for a slot was submitted in this period."
-        doubtful = join_names(each.actual.name for each in self.users if each.is_doubtful)
-        parts = [text for outcome in ("gains", "loses") if (text := self._those_who(outcome))]
+        doubtful = join_names(each.actual.name for each in self.users if each.doubt)
+        parts = filter(None, map(self._those_who, ("gains", "loses")))
         lead = "; ".join(parts) or "Nobody would clearly gain or lose"
         lead = lead if self.has_change else "No setting was changed"
         if doubtful:
@@ -105,28 +110,19 @@ class ReplayReport:
 
     def _those_who(self, outcome: str) -> str:
         users = [each for each in self.users if each.outcome == outcome]
-        names = join_names((each.actual.name for each in users), _MOST_NAMED)
         if not users:
             return ""
-        whose = f"{users[0].actual.name}'s " * (len(users) > 1)
-        return f"{names} would {outcome.removesuffix('s')} ({whose}{self._change_of(users[0])})"
-
-    def _change_of(self, user: UserComparison) -> str:
-        before, after = user.unchanged, user.changed
-        if before.not_started != after.not_started:
-            return f"jobs that do not start: {before.not_started:,} to {after.not_started:,}"
-        if self._apart(before.median_wait, after.median_wait, _MUCH_FOR_A_USER):
-            return f"median wait {wait_text(before.median_wait)} to {wait_text(after.median_wait)}"
-        return f"p90 wait {wait_text(before.p90_wait)} to {wait_text(after.p90_wait)}"
+        names = join_names((each.actual.name for each in users), _MOST_NAMED)
+        whose = f"{users[0].actual.name}'s " if len(users) > 1 else ""
+        return f"{names} would {outcome.removesuffix('s')} ({whose}{users[0].evidence})"
 
     @property
     def notes(self) -> list[str]:
         doubts = [
-            f"The model differs much from what happened to {each.actual.name}, whose median wait "
-            f"was {wait_text(each.actual.median_wait)} and not "
-            f"{wait_text(each.unchanged.median_wait)}, so do not trust it there."
+            f"Do not trust the model for {each.actual.name}, as it differs much from what "
+            f"happened: {each.doubt}."
             for each in self.users
-            if each.is_doubtful
+            if each.doubt
         ]
         chances = [
             f"The model cannot tell {each.name}'s median wait closely: the timing of ends and "
@@ -137,48 +133,25 @@ class ReplayReport:
 
 
 def _first_few(notes: list[str]) -> list[str]:
-    more = len(notes) - _MOST_NOTED
-    return notes[:_MOST_NOTED] + [f"The same holds for {pluralize(more, 'more user')}."] * (
-        more > 0
-    )
+    if (more := len(notes) - _MOST_NOTED) > 0:
+        return [*notes[:_MOST_NOTED], f"The same holds for {pluralize(more, 'more user')}."]
+    return notes
 
 
-def _or_endless(wait: float | None) -> float:
+def _seconds(wait: Wait) -> float:
     return inf if wait is None else wait
 
 
-def wait_text(seconds: int | None) -> str:
-    return "for ever" if seconds is None else format_duration(seconds)
+def _is_within(wait: Wait, ends: tuple[Wait, Wait]) -> bool:
+    return _seconds(ends[0]) <= _seconds(wait) <= _seconds(ends[1])
 
 
-def _stake(user: UserComparison) -> float:
-    before, after = (min(_or_endless(each.median_wait), LAST_DATE) for each in user[1:3])
+def wait_text(wait: Wait) -> str:
+    return "for ever" if wait is None else format_duration(wait)
+
+
+def _seconds_at_stake(user: UserComparison) -> float:
+    before, after = (
+        min(_seconds(e.median_wait), LAST_DATE) for e in (user.unchanged, user.changed)
+    )
     return abs(after - before) * max(user.unchanged.jobs, user.changed.jobs)
-
-
-def results(
-    jobs: Sequence[RealJob], runs: Sequence[Sequence[float]], now: float
-) -> list[UserResult]:
-    """`runs` has the jobs' starts in each of several runs, and each figure is their median."""
-    by_owner = defaultdict[str, list[int]](list)
-    for at, each in enumerate(jobs):
-        by_owner[each.job.owner].append(at)
-
-    def figures(places: list[int], starts: Sequence[float]) -> tuple[float, ...]:
-        # Of a job that is still waiting, nothing later than now can be compared.
-        ends = {at: now if jobs[at].started == inf else inf for at in places}
-        waits = sorted(max(0, min(starts[at], ends[at]) - jobs[at].submitted) for at in places)
-        ran = [jobs[at] for at in places if starts[at] < ends[at]]
-        hours = sum(each.cores * each.seconds for each in ran if each.seconds < inf) / 3600
-        return len(ran), hours, median(waits), waits[ceil(0.9 * len(waits)) - 1]
-
-    def result(name: str, places: list[int]) -> UserResult:
-        of_runs = [figures(places, starts) for starts in runs]
-        medians, tenth = sorted(each[2] for each in of_runs), len(runs) // 10
-        count, hours, *waits = map(median_low, zip(*of_runs, strict=True))
-        waits += medians[tenth], medians[-1 - tenth]
-        typical, long, low, high = (round(wait) if wait < inf else None for wait in waits)
-        rest = len(places) - int(count)
-        return UserResult(name, int(count), round(hours, 3), typical, long, rest, (low, high))
-
-    return [result(name, places) for name, places in sorted(by_owner.items())]

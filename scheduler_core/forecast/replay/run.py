@@ -12,17 +12,18 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.negotiation import doubts
 from scheduler_core.diagnosis.negotiation.model_inputs import model_inputs
 from scheduler_core.diagnosis.wording import join_names
-from scheduler_core.forecast.condor.cycles import CondorSimulation
+from scheduler_core.forecast.condor.cycles import NO_SLOT, CondorSimulation
 from scheduler_core.forecast.condor.inputs import condor_simulation
 from scheduler_core.forecast.history import PoolHistory, kinds_as_submitted
 from scheduler_core.forecast.monte_carlo import HORIZON
 from scheduler_core.forecast.replay.changes import PolicyChange
 from scheduler_core.forecast.replay.past_pool import PastPool, emptied, recorded_pool, service
-from scheduler_core.forecast.replay.report import ReplayReport, results
+from scheduler_core.forecast.replay.report import ReplayReport
+from scheduler_core.forecast.replay.results import user_results
 from scheduler_core.forecast.replay.workload import Workload
 from scheduler_core.forecast.simulation import Arrival, Compute, Progress, Starts, in_this_thread
-from scheduler_core.model import Ability, Job, Listing
-from scheduler_core.model.units import moment
+from scheduler_core.model import Ability, Job
+from scheduler_core.model.units import moment, pluralize
 from scheduler_core.negotiator.accounts import Customer
 from scheduler_core.operations.analysis import analysed, read_for_diagnosis
 from scheduler_core.pools import BadRequest, Pool, Refused
@@ -56,7 +57,7 @@ def replay(
     recorded = recording and recorded_pool(recording, snapshot, since, until)
 
     def prepared(today: PoolAnalysis) -> _ReplayInputs:
-        history.read(model_inputs(today).significant_names)
+        history.read(change.significant_names(today))
         prepare = partial(_ReplayInputs, today, history, since, until, change)
         notes = ["The machines are today's, with none draining or absent."]
         try:
@@ -119,9 +120,8 @@ class _ReplayInputs:
         jobs, unchanged = self._workload.jobs, PoolAnalysis(emptied(past.snapshot, since))
         if not unchanged.slots:
             raise Refused("a replay needs the pool's slots, and this source shows none")
-        inputs = model_inputs(unchanged)
         self._kinds, self._kind_of = kinds_as_submitted(
-            [each.job for each in jobs], inputs.significant_names
+            [each.job for each in jobs], change.significant_names(unchanged)
         )
         self._waiting = [at for at, each in enumerate(jobs) if each.started >= since]
         running = [at for at, e in enumerate(jobs) if e.started < since < e.started + e.seconds]
@@ -189,9 +189,9 @@ class _ReplayInputs:
         if count := sum(
             has_no_slot[k] for j, k in zip(jobs, self._kind_of, strict=True) if j.started < inf
         ):
-            yield f"Of the jobs that really ran, {count:,} match none of these machines."
-        if count := self.work.simulations[0].claims.count(None):
-            yield f"Of the jobs running at the start, {count:,} were on other machines than these."
+            yield f"None of these machines matches {pluralize(count, 'job')} that really ran."
+        if count := sum(claim.slot == NO_SLOT for claim in self.work.simulations[0].claims):
+            yield f"At the start, {pluralize(count, 'job')} ran on other machines than these."
         if others := [ad.string("Name") for ad in today.snapshot.other_schedds]:
             yield f"The jobs of {join_names(others)} were not read, and took slots too."
         if not model_inputs(pool).has_settings:
@@ -207,17 +207,18 @@ class _ReplayInputs:
         earlier = sum(each.submitted < self._since for each in wanted)
         counted = wanted[earlier:]
         modelled = [
-            results(counted, [run[earlier:] for run in each], snapshot.now) for each in runs
+            user_results(counted, [run[earlier:] for run in each], snapshot.now) for each in runs
         ]
-        feeds = {feed.name: feed for feed in (*snapshot.feeds, *self._history.sources.failures)}
         return ReplayReport(
             since=self._since,
             until=self._until,
-            actual=results(counted, [[each.started for each in counted]], snapshot.now),
+            first_submit=min((each.submitted for each in counted), default=self._since),
+            unknown_users=self._workload.unknown_users,
+            actual=user_results(counted, [[each.started for each in counted]], snapshot.now),
             unchanged=modelled[0],
             changed=modelled[-1],
             has_change=bool(self._change),
             cycle=self.work.simulations[0].timing.period,
             limits=self._limits,
-            sources=Listing(feeds=tuple(feeds.values()), warnings=snapshot.warnings),
+            sources=self._history.sources_with(snapshot),
         )

@@ -2,30 +2,36 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from math import inf
 from random import Random
-from statistics import median
 from typing import NamedTuple
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.negotiation.model_inputs import is_negotiated
+from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.forecast.history import PoolHistory
 from scheduler_core.forecast.run_times import Draws, RunTimes, age_of
 from scheduler_core.model import Job, JobStatus
+from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import cancellable
 
 #: What a replay cannot follow, for the jobs of the period that it applies to.
 _NOTES = {
-    "follows": "were submitted by DAGMan or a factory because others had ended. They arrive when "
-    "they really did, even where those others now end sooner or later",
-    "restarted": "ran more than once. Each is replayed as one run of its total length",
-    "held": "had been held, which may have lengthened their real wait. The model holds no job",
-    "removed": "never started, being removed or held, and are left out",
-    "unfinished": "have not finished, so their run times are estimates. The wait of one that is "
-    "still idle counts up to now",
-    "unmatched": "have no Requirements on record, so only their size and START limit their slots",
-    "other": "ran beside the schedd, on a grid or in the parallel universe, and are left out",
+    "follows": "DAGMan or a factory submitted {} because others had ended. Such a job arrives when "
+    "it really did, even where those others now end sooner or later.",
+    "restarted": "{} ran more than once. Such a job is replayed as one run of its total length.",
+    "held": "{} had been held, which may have lengthened the real wait. The model holds no job.",
+    "removed": "{} never started, being removed or held. Such a job is left out.",
+    "unfinished": "{} had not finished. Such a job's run time is an estimate, and its wait and its "
+    "hours count up to now.",
+    "unmatched": "{} had no Requirements on record. Only size and START limit such a job's slots.",
+    "other": "{} ran beside the schedd, on a grid or in the parallel universe. Such a job is "
+    "left out.",
 }
+# A user's outcome is withheld if more than this part of the jobs have no known run time.
+_MOST_UNKNOWN = 0.1
+_GUESSED_SECONDS = 3600
 
 
 class RealJob(NamedTuple):
@@ -37,11 +43,13 @@ class RealJob(NamedTuple):
     cores: float
     #: The slot of its last run.
     host: str
+    has_finished: bool = True
 
 
 class Workload:
     def __init__(self, analysis: PoolAnalysis, history: PoolHistory, since: float, until: float):
         self._since, self._until, self._counts = since, until, Counter[str]()
+        self._unknown = Counter[str]()
         jobs = [*self._finished(history), *self._queued(analysis, history)]
         #: In the order of their submits.
         self.jobs = sorted(jobs, key=lambda each: (each.submitted, each.job.id))
@@ -49,7 +57,19 @@ class Workload:
     @property
     def notes(self) -> list[str]:
         counted = ((self._counts[key], text) for key, text in _NOTES.items())
-        return [f"Of the period's jobs, {count:,} {text}." for count, text in counted if count]
+        notes = [text.format(pluralize(count, "job")) for count, text in counted if count]
+        if names := join_names(self.unknown_users):
+            notes.append(
+                f"Too few jobs like those of {names} have finished, so their run times are "
+                "guesses. Whether they gain or lose is not known, and the others' waits may "
+                "be off."
+            )
+        return notes
+
+    @cached_property
+    def unknown_users(self) -> list[str]:
+        counts = Counter(each.job.owner for each in self.jobs) if self._unknown else Counter()
+        return sorted(name for name, n in self._unknown.items() if n > counts[name] * _MOST_UNKNOWN)
 
     def _is_replayed(self, job: Job, *, has_a_run: bool, **facts: object) -> bool:
         """Also counts the job for the notes."""
@@ -81,8 +101,7 @@ class Workload:
             return
         running = [job for job in queue if job.status.is_on_a_slot]
         run_times = RunTimes(history.jobs, history.cut_at, running, now)
-        usual = median([each.record.last_seconds for each in history.jobs] or [inf])
-        draw = Draws(Random(0), usual).remaining
+        draw = Draws(Random(0), _GUESSED_SECONDS).remaining
         for job in cancellable(queue):
             ad, is_running = job.ad, job.status.is_on_a_slot
             is_done = not (is_running or job.status is JobStatus.IDLE)
@@ -92,10 +111,12 @@ class Workload:
             ):
                 age = age_of(job, now) if is_running else 0
                 seconds = (ad.number("RemoteWallClockTime") or 0) + max(0, age)
-                seconds += 0 if is_done else draw(run_times.of(job), max(0, age))
+                if not is_done:
+                    seconds += draw(run_time := run_times.of(job), max(0, age))
+                    self._unknown[job.owner] += run_time is None
                 host = ad.string("RemoteHost") or ad.string("LastRemoteHost")
                 cores = ad.integer("CpusProvisioned") or ad.integer("RequestCpus", 1)
-                yield RealJob(job, ad.integer("QDate"), started, seconds, cores, host)
+                yield RealJob(job, ad.integer("QDate"), started, seconds, cores, host, is_done)
 
 
 def _is_same(queued: Job, finished: Job | None) -> bool:

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import pytest
 from pytest import approx
@@ -112,6 +113,46 @@ def test_a_slot_whose_job_was_not_read_is_not_taken_for_free():
     assert minutes_to_start(found) == [None]
     found = forecast(past(), idle(), (HALF_DONE[0][:1], []))
     assert minutes_to_start(found) == [None]
+
+
+@pytest.mark.parametrize(
+    ("claim", "wait"),
+    [
+        ('Activity = "Idle"', None),
+        (f'Activity = "Idle"; EnteredCurrentActivity = {NOW - 2}', 0.5),
+        ('GlobalJobId = "other#7.0#1"', None),
+        ('GlobalJobId = "ap#7.0#1"', 31),
+    ],
+)
+def test_a_claimed_slot_that_no_job_names_is_free_only_if_its_job_has_gone(claim, wait):
+    slots, _ = machine(running=[("amy", HOUR // 2, claim)])
+    unplaced = idle(cluster=7, extra=f"JobStatus = 2; JobStartDate = {NOW - HOUR // 2}")
+    found = forecast(past(), unplaced + idle(), (slots, []), schedds=(ads.ad('Name = "ap"'),))
+    assert minutes_to_start(found) == [wait and approx(wait, abs=1.5)]
+
+
+def test_a_job_that_runs_in_another_pool_counts_against_its_schedds_cap():
+    flocked = f'JobStatus = 2; RemoteHost = "slot1@far"; JobCurrentStartDate = {NOW - HOUR // 2}'
+    jobs = idle(cluster=7, extra=flocked) + idle()
+    found = forecast(past(), jobs, machine(), settings={"MAX_JOBS_RUNNING": "1"})
+    assert minutes_to_start(found) == about(31)
+
+
+def test_a_match_may_want_more_room_than_the_job_takes():
+    found = forecast(past(), idle(count=3), machine(cores=4, extra="Start = Cpus > 2"))
+    assert minutes_to_start(found) == about(0, 0, 61)
+    one_left = machine(cores=2, running=[("amy", HOUR // 2)])
+    found = forecast(past(), idle(wants="TARGET.Memory > 32000"), one_left)
+    assert minutes_to_start(found) == about(31)
+
+
+@pytest.mark.parametrize(
+    ("extra", "wait"), [("AllowedJobDuration = 2400", 11), ("JobStatus = 7", None)]
+)
+def test_a_run_ends_at_its_limit_and_nobody_knows_when_a_suspended_one_does(extra, wait):
+    slots, [job] = HALF_DONE
+    found = forecast(past(), idle(), (slots, [replace(job, ad=job.ad.updated(ads.ad(extra)))]))
+    assert minutes_to_start(found) == [wait and approx(wait, abs=2)]
 
 
 def test_leftovers_start_in_one_cycle_but_jobs_with_a_limit_one_in_each():
@@ -250,7 +291,7 @@ def test_what_is_not_modelled_or_not_read_withholds_the_forecast(more, reason):
 def test_a_wait_beyond_the_horizon_is_said_to_be_so():
     found = forecast(past(seconds=48 * HOUR), idle(count=6), machine())
     assert minutes_to_start(found)[3:] == [approx(6 * 24 * 60, rel=0.02), None, None]
-    assert "longer than the" in basis(found, proc=5)
+    assert "longer than the 7 d" in basis(found, proc=5)
 
 
 def test_a_running_job_has_a_finish_and_a_held_one_nothing():

@@ -62,8 +62,8 @@ def test_the_headline_says_who_gains_and_who_loses():
     headline = replayed(in_turns, {"amy.PriorityFactor": "1"}, machines=1).headline
     assert re.match(r"amy would gain \(median wait [45] h.* to 2 h.*; bob would lose", headline)
     shut_out = replayed(two_users(), {"START": 'TARGET.Owner == "amy"'})
-    assert "bob would lose (jobs that do not start: 0 to 5)" in shut_out.headline
-    assert shut_out.changed[1][1:6] == (0, 0, None, None, 5)
+    assert "bob would lose (jobs that never start: 0 to 5)" in shut_out.headline
+    assert shut_out.changed[1][1:7] == (0, 0, None, None, 5, 5)
 
 
 def test_quotas_surplus_and_limits_can_be_changed():
@@ -141,12 +141,42 @@ def test_a_model_that_is_far_from_what_happened_says_so():
     assert "median wait was 5 h 5 min" in report.notes[0]
 
 
+def test_jobs_that_the_model_never_starts_make_it_doubtful():
+    gone = ran("amy", 2, [0] * 4, extra='Requirements = TARGET.Machine == "n7"')
+    report = replayed(ran("amy", 1, [0] * 6) + gone, machines=6)
+    assert "never starts 4 jobs that really ran" in report.notes[0]
+
+
+@pytest.mark.parametrize("knob", ["START", "NEGOTIATOR_JOB_CONSTRAINT"])
+def test_a_new_setting_may_read_what_no_present_one_does(knob):
+    history = ran("amy", 1, [0, 0], extra='Project = "a"') + ran(
+        "amy", 2, [1], extra='Project = "b"'
+    )
+    for project, count in (("a", 2), ("b", 1)):
+        assert replayed(history, {knob: f'Project == "{project}"'}).changed[0].jobs == count
+
+
+def test_start_binds_a_slot_whose_requirements_do_not_name_it():
+    pool = TimedPool(ran("amy", 1, [0]), [], machine(extra="Requirements = true")[0])
+    assert replay(pool, 0, math.inf, {"START": "false"}).changed[0].jobs == 0
+
+
+def test_nobody_gains_by_guessed_run_times():
+    running = f'JobStatus = 2; RemoteHost = "slot1_1@n1"; JobCurrentStartDate = {NOW - 2 * HOUR}'
+    jobs = idle("bob", extra=running) + idle("bob", 4, cluster=11)
+    report = replayed(ran("amy", 1, [0]), {"n1.Count": "5"}, machines=1, jobs=jobs)
+    assert report.changed[1].median_wait < report.unchanged[1].median_wait / 2
+    assert "bob would" not in report.headline
+    assert "like those of bob" in " ".join(report.notes)
+    assert report.actual[1].core_hours == 2
+
+
 def test_the_notes_count_what_was_not_modelled():
     never_ran = ads.job(extra=f"JobStatus = 3; QDate = {BEGAN}; EnteredCurrentStatus = {NOW - 9}")
     nodes = ran("amy", 2, [0, 0], extra="DAGManJobId = 7")
     gone = ran("amy", 3, [0], extra='Requirements = TARGET.Machine == "n7"')
     notes = " ".join(replayed([never_ran, *nodes, *gone]).notes)
-    for part in ("2 were submitted by DAGMan", "1 never started", "1 match none"):
+    for part in ("factory submitted 2 jobs", "1 job never started", "matches 1 job that"):
         assert part in notes
 
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from random import Random
 from statistics import median
 
@@ -47,6 +48,18 @@ def test_the_most_specific_five_jobs_are_used():
     assert basis(2, named) == "9 finished jobs of its batch"
     assert basis(9) == "17 finished jobs of its user's fit"
     assert basis(9, 'Cmd = "/bin/other"') is None
+
+
+def test_a_dags_node_learns_only_from_nodes_with_its_executable():
+    node = 'JobBatchName = "work.dag+7"; DAGManJobId = 7'
+    history = past(seconds=60, extra=f'{node}; Cmd = "/bin/prepare"') + past(cluster=2)
+    assert learned(history).of(idle(cluster=9, extra=node)[0]).median == approx(HOUR)
+
+
+def test_a_history_with_only_dates_gives_run_times_and_tells_of_failures():
+    lacking = ("RemoteWallClockTime", "LastRemoteWallClockTime", "QDate")
+    history = [replace(job, ad=job.ad.without(*lacking)) for job in past(extra="ExitCode = 1")]
+    assert "(median 1 h; 8 of them failed)" in learned(history).of(idle(cluster=1)[0]).basis
 
 
 def test_a_job_that_has_run_long_is_one_of_the_long_ones():
