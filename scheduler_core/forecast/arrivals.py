@@ -11,7 +11,7 @@ from scheduler_core.model import Job
 from scheduler_core.support.cancel import cancellable
 
 _LOOK_BACK = 86400
-_FEWEST_SUBMITS, _FEWEST_CYCLES = 6, 10
+_FEWEST_SUBMITS, _FEWEST_CYCLES = 6, 5
 # Submits are steady if none of the gaps between them takes more than this part of their span.
 _LONGEST_GAP = 1 / 4
 # They have ceased if the last is longer ago than so many of their longest gaps.

@@ -19,7 +19,7 @@ from scheduler_core.support.cancel import cancellable
 # A start is not known if it comes so many times later when jobs with no history never end.
 _MOST_SWAY = 1.5
 # Fewer runs may lie close by luck, so then p10 and p90 are at least this part of the wait from p50.
-_ENOUGH_RUNS, _LEAST_DOUBT = 10, 0.2
+_ENOUGH_RUNS, _LEAST_DOUBT = 10, 0.25
 NO_RUN_TIME = (
     f"fewer than {FEWEST_FINISHED} jobs of its cluster, its batch or its user's executable "
     "have finished"
