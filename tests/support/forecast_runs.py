@@ -9,12 +9,14 @@ from tests.support.forecast_workloads import MOMENTS, workload
 from tests.support.real_condor import running_pool
 from tests.support.waiting import wait_until
 
+#: The workload as it is, and twice under its change. The last two differ only by chance.
+RUNS = ("end", "changed", "again")
 _LONGEST_RUN = 1500
 
 
-def record(seed, folder, *, is_changed):
-    """Saves `folder`/SECONDS for each of MOMENTS and `folder`/end, or only `folder`/changed."""
-    made = workload(seed)
+def record(seed, folder, run):
+    """Saves a dump with the name of the run, and for the first run one for each of MOMENTS."""
+    made, is_changed = workload(seed), run != RUNS[0]
     settings = made.knobs | made.accounts | (made.change if is_changed else {})
     config = "".join(f"{knob} = {value}\n" for knob, value in settings.items() if "." not in knob)
     with running_pool(config) as condor, ThreadPoolExecutor() as threads:
@@ -36,7 +38,7 @@ def record(seed, folder, *, is_changed):
         for each in taken:
             each.result()
         wait_until(lambda: time.sleep(3) or not condor.queue(), "an empty queue", _LONGEST_RUN)
-        save("changed" if is_changed else "end")
+        save(run)
 
 
 def _submit(condor, submit):

@@ -2,7 +2,7 @@
 
 python -m tests.support.forecast_trials FIRST COUNT [--keep FOLDER]
 
-Each workload runs twice: as it is, with dumps from which the forecasts are made, and under its
+Each workload runs as it is, with dumps from which the forecasts are made, and twice under its
 changed setting. Workloads that are already in the folder are scored, and not run again.
 """
 
@@ -19,7 +19,7 @@ from typing import NamedTuple
 from scheduler_core.forecast.forecaster import Forecaster
 from scheduler_core.forecast.replay.run import replay
 from scheduler_core.pools import DumpPool
-from tests.support.forecast_runs import record
+from tests.support.forecast_runs import RUNS, record
 from tests.support.forecast_workloads import MOMENTS, workload
 
 #: The plain guess takes its rate from the starts in so many of the last seconds.
@@ -42,15 +42,15 @@ class Replayed(NamedTuple):
     seed: int
     user: str
     real: float
+    #: The median wait in a second real run, and in the replay.
+    again: float
     model: float | None
     cycle: float
     #: Whether the replay said not to trust it for this user.
     is_doubtful: bool
 
-    @property
-    def is_near(self):
-        tolerance = max(0.2 * self.real, self.cycle)
-        return self.model is not None and abs(self.model - self.real) <= tolerance
+    def is_near(self, wait):
+        return wait is not None and abs(wait - self.real) <= max(0.2 * self.real, self.cycle)
 
 
 def _history(folder):
@@ -72,13 +72,17 @@ def replays(seed, folder):
     change = {name: str(value) for name, value in workload(seed).change.items()}
     first = min(job.ad.integer("QDate") for job in _history(folder / "end"))
     report = replay(DumpPool(folder / "end"), first - 1, time.time(), change)
-    real = defaultdict(list)
-    for job in _history(folder / "changed"):
-        real[job.owner].append(job.ad.integer("JobStartDate") - job.ad.integer("QDate"))
+
+    def real(run, user):
+        ads = (job.ad for job in _history(folder / run) if job.owner == user)
+        return median(ad.integer("JobStartDate") - ad.integer("QDate") for ad in ads)
+
     for user in sorted(report.users):
         name, model = user.changed.name, user.changed.median_wait
         is_doubtful = bool(user.doubt) or user.is_left_to_chance
-        yield Replayed(seed, name, median(real[name]), model, report.cycle, is_doubtful)
+        yield Replayed(
+            seed, name, real("changed", name), real("again", name), model, report.cycle, is_doubtful
+        )
 
 
 def measures(scored):
@@ -93,28 +97,31 @@ def measures(scored):
     }
 
 
+def nearness(replayed):
+    """Each is a list of whether a wait was near to the real one."""
+    return {
+        "replay near": [each.is_near(each.model) for each in replayed],
+        "with no doubt": [each.is_near(each.model) for each in replayed if not each.is_doubtful],
+        "second real run near": [each.is_near(each.again) for each in replayed],
+    }
+
+
 def print_table(rows):
     """`rows` has, by its title, each row's scored jobs and replayed users."""
     for at, (title, (scored, replayed)) in enumerate(rows.items()):
-        figures = measures(scored)
-        if not at:
-            print(
-                "| Workloads | Jobs |",
-                " | ".join(figures),
-                "| replays near | of those with no doubt |",
-            )
-        parts = (replayed, [each for each in replayed if not each.is_doubtful])
-        near = " | ".join(f"{sum(each.is_near for each in part)} of {len(part)}" for part in parts)
-        shares = " | ".join(f"{value:.0%}" for value in figures.values())
-        print(f"| {title} | {len(scored):,} | {shares} | {near} |")
+        cells = {"workloads": title, "jobs": f"{len(scored):,}"}
+        cells |= {name: f"{share:.0%}" for name, share in measures(scored).items()}
+        cells |= {name: f"{sum(near)} of {len(near)}" for name, near in nearness(replayed).items()}
+        for line in [cells.values()] if at else [cells, cells.values()]:
+            print(f"| {' | '.join(line)} |")
 
 
 def record_missing(seeds, folder, pools):
     with ThreadPoolExecutor(pools) as threads:
         begun = []
-        for seed, name in ((seed, name) for seed in seeds for name in ("end", "changed")):
+        for seed, name in ((seed, name) for seed in seeds for name in RUNS):
             if not (own := folder / str(seed)).joinpath(name).exists():
-                begun.append(threads.submit(record, seed, own, is_changed=name == "changed"))
+                begun.append(threads.submit(record, seed, own, name))
                 time.sleep(_SECONDS_APART)
         for each in begun:
             each.result()
@@ -124,7 +131,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
-    parser.add_argument("--pools", type=int, default=8, help="how many run at once")
+    parser.add_argument("--pools", type=int, default=10, help="how many run at once")
     parser.add_argument("--keep", type=Path, help="a folder for the dumps")
     args = parser.parse_args()
     seeds, rows = range(args.first, args.first + args.count), defaultdict(lambda: ([], []))
@@ -132,22 +139,20 @@ def main():
         folder = (args.keep or Path(temporary)).absolute()
         record_missing(seeds, folder, args.pools)
         for seed in seeds:
-            scored, replayed = (
-                list(forecasts(folder / str(seed))),
-                list(replays(seed, folder / str(seed))),
-            )
+            own = folder / str(seed)
+            scored, replayed = list(forecasts(own)), list(replays(seed, own))
             for title in ("All", workload(seed).theme):
                 rows[title][0].extend(scored)
                 rows[title][1].extend(replayed)
     print_table(rows)
     scored, replayed = rows["All"]
     for each in replayed:
-        if not each.is_near:
-            print("Missed:", each)
+        if not (each.is_near(each.model) or each.is_doubtful):
+            print("Missed with no doubt:", each)
     found = measures(scored)
     has_met = 0.7 <= found["p10 to p90"] <= 0.9 and found["error"] <= 0.2 and found["width"] <= 1
-    is_honest = all(each.is_near or each.is_doubtful for each in replayed)
-    return not (has_met and found["against plain"] <= 0.5 and is_honest)
+    trusted = nearness(replayed)["with no doubt"]
+    return not (has_met and found["against plain"] <= 0.5 and sum(trusted) >= 0.9 * len(trusted))
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ class DamagedWithin(Recording):
     def last_moment(self, until=inf):
         return True
 
-    def history(self, *_):
+    def history(self, *_, **__):
         raise Refused("cannot read the recording: bad blob")
 
     moments = history
