@@ -198,7 +198,7 @@ def _learn(runs: Sequence[_Observation], whose: str) -> RunTime | None:
         return None
     basis = f"{pluralize(len(ends), 'finished job')} {whose}"
     failed = sum(run.has_failed for run in runs)
-    remark = f"; {failed:,} of them failed" if failed else ""
+    remark = f", and {failed:,} of them failed" if failed else ""
     basis += f" (median {format_duration(typical := exp(median(ends)))}{remark})"
     if unfinished := len(runs) - len(ends):
         basis += f" and {unfinished:,} unfinished"

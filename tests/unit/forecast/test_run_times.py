@@ -59,7 +59,7 @@ def test_a_dags_node_learns_only_from_nodes_with_its_executable():
 def test_a_history_with_only_dates_gives_run_times_and_tells_of_failures():
     lacking = ("RemoteWallClockTime", "LastRemoteWallClockTime", "QDate")
     history = [replace(job, ad=job.ad.without(*lacking)) for job in past(extra="ExitCode = 1")]
-    assert "(median 1 h; 8 of them failed)" in learned(history).of(idle(cluster=1)[0]).basis
+    assert "(median 1 h, and 8 of them failed)" in learned(history).of(idle(cluster=1)[0]).basis
 
 
 def test_a_job_that_has_run_long_is_one_of_the_long_ones():
