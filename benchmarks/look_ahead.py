@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from statistics import mean
 
 from benchmarks import wide_pool
 from benchmarks.harness import CONDOR_TUI, Bounded, Figure, agree, measure
@@ -20,17 +21,16 @@ def rows(scale: float) -> Iterator[Bounded | Figure]:
     slots, idle, finished = (round(each * scale) for each in (SLOTS, IDLE, FINISHED))
     with tempfile.TemporaryDirectory() as name:
         tui = [*CONDOR_TUI, "--snapshot", name]
-        write_queue(Path(name), slots, idle)
-        ours, base = measure([*tui, "forecast", "--json"]), measure([*tui, "why", "--json"])
-        found = json.loads(ours.output)
-        agree("the number of idle jobs", len(found), idle)
-        work = f"`forecast` for {idle:,} idle jobs on {slots:,} wide slots"
-        yield Figure(work, "s", ours.seconds, 30)
-        yield Bounded("The same", "s", ours.seconds, base.seconds, "for `why`", None)
-        yield Figure("Its memory", "MB", ours.peak_mb)
-        yield Figure(
-            "The jobs that got a start", "%", 100 * sum(bool(e["start"]) for e in found) / idle
-        )
+        for size in (10 * CLUSTER_SIZE, CLUSTER_SIZE):
+            write_queue(Path(name), slots, idle, size)
+            ours, base = measure([*tui, "forecast", "--json"]), measure([*tui, "why", "--json"])
+            starts = [each["start"] for each in json.loads(ours.output)]
+            agree("the number of idle jobs", len(starts), idle // size * size)
+            work = f"`forecast` for {idle:,} idle jobs in clusters of {size}, on {slots:,} slots"
+            yield Figure(work, "s", ours.seconds, 30)
+            yield Bounded("The same", "s", ours.seconds, base.seconds, "for `why`", None)
+            yield Figure("Its memory", "MB", ours.peak_mb)
+            yield Figure("The jobs that got a start", "%", 100 * mean(map(bool, starts)))
 
         write_week(Path(name), finished)
         week = ["--since", "8d", "--json"]
@@ -44,7 +44,7 @@ def rows(scale: float) -> Iterator[Bounded | Figure]:
         yield Figure("Its memory", "MB", ours.peak_mb)
 
 
-def write_queue(folder: Path, slots: int, idle: int) -> None:
+def write_queue(folder: Path, slots: int, idle: int, cluster_size: int) -> None:
     """Every claimed slot has its job, and every user has a history."""
     now, chance = int(time.time()), random.Random(1)
     wide_pool.write(folder, slots, 0)
@@ -59,7 +59,9 @@ def write_queue(folder: Path, slots: int, idle: int) -> None:
         | {"RequestCpus": ad["Cpus"], "RequestMemory": ad["Memory"], "ProcId": 0}
         for at, ad in enumerate(claims)
     )
-    waiting = _clusters(idle, 2 * 10**6, lambda: now - chance.randrange(2 * 86400, 3 * 86400))
+    waiting = _clusters(
+        idle, 2 * 10**6, lambda: now - chance.randrange(2 * 86400, 3 * 86400), cluster_size
+    )
     _write(folder / "jobs.ads", ({**ad, "ServerTime": now} for ad in (*running, *waiting)))
     past = _clusters(_RECENT_JOBS * slots // SLOTS, 1, lambda: now - 2 * 86400)
     _write(
@@ -85,11 +87,11 @@ def _job(cluster: int, user: int, submitted: int) -> wide_pool.Attributes:
 
 
 def _clusters(
-    count: int, first: int, submitted: Callable[[], int]
+    count: int, first: int, submitted: Callable[[], int], size: int = CLUSTER_SIZE
 ) -> Iterator[wide_pool.Attributes]:
-    for cluster, request in enumerate(wide_pool.requests(count // CLUSTER_SIZE), first):
+    for cluster, request in enumerate(wide_pool.requests(count // size), first):
         shared = _job(cluster, cluster % USERS, submitted()) | request
-        yield from (shared | {"ProcId": proc} for proc in range(CLUSTER_SIZE))
+        yield from (shared | {"ProcId": proc} for proc in range(size))
 
 
 def _ended(

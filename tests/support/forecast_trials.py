@@ -35,7 +35,8 @@ class Scored(NamedTuple):
     p10: float | None
     p50: float | None
     p90: float | None
-    plain: float
+    #: The plain guess from `ahead`, and from the number of idle jobs that were submitted earlier.
+    plain: tuple[float, float]
 
 
 class Replayed(NamedTuple):
@@ -62,9 +63,10 @@ def forecasts(folder):
     for moment in MOMENTS:
         found = Forecaster(DumpPool(folder / str(moment))).forecast()
         recent = sum(found.now - _RECENT_SECONDS < time <= found.now for time in started.values())
-        for each in map(found.of, found.idle):
+        for earlier, each in enumerate(map(found.of, sorted(found.idle))):
             waits = [time - found.now for time in each.start] if each.start else [None] * 3
-            plain = (each.ahead or 0) / (max(1, recent) / _RECENT_SECONDS)
+            rate = max(1, recent) / _RECENT_SECONDS
+            plain = (each.ahead or 0) / rate, earlier / rate
             yield Scored(started[each.job] - found.now, *waits, plain)
 
 
@@ -88,12 +90,13 @@ def replays(seed, folder):
 def measures(scored):
     given = [each for each in scored if each.p50 is not None]
     wait, error = median(e.wait for e in given), median(abs(e.p50 - e.wait) for e in given)
+    plain_error = min(median(abs(e.plain[way] - e.wait) for e in given) for way in (0, 1))
     return {
         "with a forecast": len(given) / len(scored),
         "p10 to p90": sum(each.p10 <= each.wait <= each.p90 for each in given) / len(given),
         "error": error / wait,
         "width": median(each.p90 - each.p10 for each in given) / wait,
-        "against plain": error / median(abs(each.plain - each.wait) for each in given),
+        "against plain": error / plain_error,
     }
 
 
