@@ -12,12 +12,11 @@ from scheduler_core.forecast.forecaster import Forecaster
 from scheduler_core.forecast.queue_forecast import QueueForecast
 from scheduler_core.forecast.replay.report import ReplayReport
 from scheduler_core.forecast.replay.run import replay
-from scheduler_core.forecast.simulation import Compute
+from scheduler_core.forecast.simulation import Answer, Compute
 from scheduler_core.operations.drain_plan import DrainPlan
 from scheduler_core.pools import Pool, PoolError, Refused
 from scheduler_core.recording.reader import Recording
 
-Answer = TypeVar("Answer")
 Report = TypeVar("Report", QueueForecast, ReplayReport)
 
 

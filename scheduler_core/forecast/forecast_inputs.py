@@ -20,7 +20,7 @@ from scheduler_core.forecast.history import KIND_ATTRIBUTES, PoolHistory, kinds_
 from scheduler_core.forecast.monte_carlo import HORIZON, MonteCarlo, SimulatedRun
 from scheduler_core.forecast.objections import objection
 from scheduler_core.forecast.queue_forecast import JobFacts, QueueForecast
-from scheduler_core.forecast.run_times import RUN_TIME_KEYS, RunTime, RunTimes, age_of
+from scheduler_core.forecast.run_times import RunTime, RunTimes, age_of, run_time_key
 from scheduler_core.forecast.simulation import Arrival, Simulation
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Job, JobId, JobStatus
@@ -72,7 +72,7 @@ class ForecastInputs:
 
     def _about(self, job: Job) -> tuple[str, str, RunTime | None]:
         """Its owner, its batch and its run time, which most jobs of a cluster share."""
-        key = job.id.cluster, job.id.schedd, job.ad.lookup_all(RUN_TIME_KEYS)
+        key = run_time_key(job)
         if key not in self._alike:
             self._alike[key] = job.owner, batch_of(job), self._run_times.of(job)
         return self._alike[key]

@@ -11,6 +11,7 @@ from scheduler_core.diagnosis.negotiation.prediction import prediction
 from scheduler_core.diagnosis.negotiation.why_matching import PREEMPTS
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.model.units import pluralize
+from scheduler_core.negotiator.advertised_slots import AdvertisedSlots
 
 # What is not modelled may touch this part of the jobs or the slots, and no forecast is withheld.
 _NEGLIGIBLE = 0.1
@@ -53,17 +54,11 @@ def _to_any_wait(analysis: PoolAnalysis) -> Iterator[str]:
     if not model_inputs(analysis).preemptable:
         return
     pool, wanted = prediction(analysis).pool, 0
-    for submitter in pool.submitters:
-        customer = submitter.customer
-        facts = pool.facts_about("Submitter", customer, pool.usage, pool.group_usage)
-        for request in submitter.requests:
-            by_rank, by_priority = pool.offers.preemptable(
-                pool.claims_index,
-                request.ad.updated(facts),
-                pool.preemptable,
-                pool.claims.get(customer, 0),
-            )
-            wanted |= by_rank | by_priority
+    slots = AdvertisedSlots(pool)
+    for request in (each for submitter in pool.submitters for each in submitter.requests):
+        job = slots.as_negotiated(request, pool.usage, pool.group_usage)
+        by_rank, by_priority = slots.preemptable_by(request, job)
+        wanted |= by_rank | by_priority
     claimed = sum(model_inputs(analysis).claims.values()).bit_count()
     if wanted.bit_count() > claimed * _NEGLIGIBLE:
         running = pluralize(wanted.bit_count(), "running job")

@@ -14,7 +14,7 @@ from scheduler_core.diagnosis.wording import format_duration, inline
 from scheduler_core.forecast.history import PastJob
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.model.units import pluralize
-from scheduler_core.pools.finished_job import executable_of
+from scheduler_core.pools.finished_job import executable_of, has_completed
 from scheduler_core.support.cancel import cancellable
 
 FEWEST_FINISHED = 5
@@ -28,8 +28,7 @@ _SHORTEST = 0.5
 _LONGEST = log(365 * 86400)
 _STARTS = ("JobCurrentStartDate", "JobStartDate", "EnteredCurrentStatus")
 _LIMITS = ("AllowedJobDuration", "AllowedExecuteDuration")
-#: Jobs of one cluster that agree on these have the same `RunTime`.
-RUN_TIME_KEYS = ("owner", "user", "jobbatchname", "cmd", "jobstatus", *map(str.lower, _LIMITS))
+_RUN_TIME_KEYS = ("owner", "user", "jobbatchname", "cmd", "jobstatus", *map(str.lower, _LIMITS))
 
 #: Gives the seconds that are left to a job that has run for so many.
 Sampler = Callable[[float], float]
@@ -130,7 +129,7 @@ class RunTimes:
             began = max(record.last_started, job.ad.integer("DeferralTime"))
             seconds = record.last_seconds - (began - record.last_started)
             # A job that was removed would have run on.
-            has_ended = job.status is JobStatus.COMPLETED or job.ad.integer("CompletionDate") > 0
+            has_ended = has_completed(job)
             if (record.last_seconds or record.wait is not None) and seconds >= 0:
                 entered = cut_at.get(job.id.schedd, 0) - began
                 self._add(job, seconds, entered, has_ended, has_ended and not record.succeeded)
@@ -140,7 +139,7 @@ class RunTimes:
 
     def _sources(self, job: Job) -> list[tuple[tuple[object, ...], str]]:
         """Most jobs of a cluster have the same ones, and to read their ads is slow."""
-        key = job.id.cluster, job.id.schedd, job.ad.lookup_all(RUN_TIME_KEYS)
+        key = run_time_key(job)
         if key not in self._known_sources:
             self._known_sources[key] = list(_sources(job))
         return self._known_sources[key]
@@ -170,6 +169,11 @@ class RunTimes:
                     self._learned[own] = replace(found, limit=limit)
                 return self._learned[own]
         return None
+
+
+def run_time_key(job: Job) -> object:
+    """Jobs with equal keys have the same owner, batch and `RunTime`."""
+    return job.id.cluster, job.id.schedd, job.ad.lookup_all(_RUN_TIME_KEYS)
 
 
 def age_of(job: Job, now: float) -> float:

@@ -57,6 +57,11 @@ class Listing:
         return [feed for feed in self.feeds if feed.problem]
 
     @property
+    def failure_notes(self) -> list[str]:
+        """A note on each failure, for an answer that goes on without its data."""
+        return [f"{feed.name} is left out: {feed.problem}" for feed in self.failures]
+
+    @property
     def time(self) -> float:
         """The pool's clock when the jobs were read, as near as we know it."""
         stamps = (job.ad.integer("ServerTime") for job in self.jobs[:1])

@@ -88,8 +88,9 @@ class NegotiatorSettings:
         if knob not in self._numbers:
             expr = self.expr(knob)
             value = ClassAd({"the knob": expr}).value("the knob") if expr else None
-            is_number = isinstance(value, int | float) and isfinite(value)
-            self._numbers[knob] = float(value) if is_number else None  # type: ignore[arg-type]
+            self._numbers[knob] = (
+                float(value) if isinstance(value, int | float) and isfinite(value) else None
+            )
         number = self._numbers[knob]
         return default if number is None else number
 

@@ -84,8 +84,7 @@ class FinishedJob(NamedTuple):
         first_started = min(known_start or last_started, last_started - earlier)
         submitted = _seconds(ad, "QDate")
         has_wait = submitted and (wall or known_start)
-        # A job that was left in the queue when it completed goes by being removed.
-        has_exited = job.status is JobStatus.COMPLETED or _seconds(ad, "CompletionDate") > 0
+        has_exited = has_completed(job)
         is_good_exit = ad.integer("ExitCode") == ad.integer("JobSuccessExitCode")
         succeeded = has_exited and is_good_exit and not ad.flag("ExitBySignal")
         committed = _seconds(ad, "CommittedTime")
@@ -127,6 +126,11 @@ class FinishedJobs:
     complete_since: float | None = None
     feeds: tuple[Feed, ...] = ()
     warnings: tuple[str, ...] = ()
+
+
+def has_completed(job: Job) -> bool:
+    """A job that was left in the queue when it completed goes by being removed."""
+    return job.status is JobStatus.COMPLETED or _seconds(job.ad, "CompletionDate") > 0
 
 
 def runs_of(ad: ClassAd) -> int:

@@ -109,7 +109,7 @@ def _plan_of(
 
     family = _dag_nodes(pool, named.values()) if isinstance(action, Hold | Remove) else []
     nodes = [job for job in family if job.id not in named and not job_ruled_out(action, job)]
-    notes = [f"{feed.name} is left out: {feed.problem}" for feed in listing.failures]
+    notes = listing.failure_notes
     if nodes and isinstance(action, Hold):
         notes.append(f"Holding DAGMan leaves its {pluralize(len(nodes), 'node job')} as they are.")
         nodes = []

@@ -101,11 +101,10 @@ class ReplayPrompt(Dialog[None]):
     def _show_report(self, typed: str, report: "ReplayReport") -> None:
         self._stop()
         width = min(_WIDEST_TEXT, self.size.width - _WIDTH_OF_FRAME)
-        left_out = [f"{feed.name} is left out: {feed.problem}" for feed in report.sources.failures]
         lines: list[Line] = [
             [(report.headline, "strong")],
             [(replay_period(report), "muted")],
-            *warning_lines([*left_out, *report.sources.warnings]),
+            *warning_lines([*report.sources.failure_notes, *report.sources.warnings]),
             *replay_lines(report, width, _MOST_USERS),
             "",
             *(f"- {note}" for note in report.notes),

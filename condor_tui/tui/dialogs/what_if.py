@@ -85,8 +85,11 @@ async def ask_what_if(
         forecast = analysed(pool_state.pool, snapshot, lambda it: what_if(it, settings))
         affected = f"{len(forecast.impacts):,} of {pluralize(len(snapshot.jobs), 'job')}"
         total = joined([f"{affected} would be affected.", tally(forecast.impacts)], "  ")
-        left_out = (f"{feed.name} is left out: {feed.problem}" for feed in snapshot.failures)
-        lines = [coloured(typed[:300]), total, *warning_lines([*forecast.notes, *left_out])]
+        lines = [
+            coloured(typed[:300]),
+            total,
+            *warning_lines([*forecast.notes, *snapshot.failure_notes]),
+        ]
         users: dict[str, list[Impact]] = {}
         for impact in forecast.impacts:
             users.setdefault(impact.job.owner, []).append(impact)
