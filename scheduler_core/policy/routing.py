@@ -18,7 +18,7 @@ RUN_TAG, POOL_TAG, UID_TAG = "CondorTuiRun", "CondorTuiPool", "CondorTuiUid"
 _OURS = """
     jobuniverse gridresource jobprio leavejobinqueue jobleaseduration jobmaxretries
     jobsuccessexitcode timerremove allowedjobduration allowedexecuteduration userlog
-    submiteventnotes submiteventusernotes filesystemdomain
+    submiteventnotes submiteventusernotes filesystemdomain jobmaterializelimit jobmaterializemaxidle
 """
 _KEPT = RESERVED | {*_OURS.split(), *map(str.lower, (*CRON_ATTRIBUTES, RUN_TAG, POOL_TAG, UID_TAG))}
 _KEPT_PREFIXES = ("periodic", "onexit", "deferral", "cronwindow", "cronpreptime")

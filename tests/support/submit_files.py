@@ -1,6 +1,7 @@
 """Lines of submit files: those that condor_submit accepts, and those that it rejects."""
 
 PATH_LETTERS = ("", "p", "d", "dd", "n", "x", "nx", "pn", "pb", "db", "xb", "qa")
+YES = "should_transfer_files = YES"
 ACCEPTED = [
     "should_transfer_files = always\nwhen_to_transfer_output = OnExit\nrequest_memory = .5G",
     "",
@@ -110,6 +111,37 @@ ACCEPTED = [
     "arguments = $(f) $Fn(f)\nqueue f matching *.dat",
     "arguments = $(f)\nqueue f matching files *.dat a.* data/*",
     "arguments = $(Item)\nqueue matching dirs run* *.dat",
+    "container_image = there.sif\ntransfer_container = false\nshould_transfer_files = NO",
+    "container_image = docker://x/y:1\nexecutable =",
+    "container_image = oras://x/y",
+    'docker_image = "x/y:1"',
+    "universe = docker\ndocker_image = x\ndocker_network_type = none\ndocker_pull_policy = always",
+    "transfer_input_files = a.dat, https://example.org/a?b=c, osdf:///d/e\n" + YES,
+    "transfer_input_files = box://a\ntransfer_plugins = box,s4 = run.sh",
+    'transfer_output_files = x\ntransfer_output_remaps = "x = davs://example.org/x"\n' + YES,
+    "output_destination = file:///out\n" + YES,
+    "checkpoint_exit_code = 85\nwhen_to_transfer_output = ON_EXIT_OR_EVICT\n"
+    "erase_output_and_error_on_restart = false",
+    "checkpoint_exit_code = 0\ntransfer_checkpoint_files = a, b/c\npreserve_relative_paths = true",
+    "request_gpus = 2\nrequire_gpus = Capability > 7 || ECCEnabled",
+    "request_gpus = 1\nrequire_gpus = Capability > 7 || ECCEnabled\ngpus_minimum_capability = 6\n"
+    "gpus_minimum_memory = 4G\ngpus_minimum_runtime = 12.1",
+    "request_gpus = 1\ngpus_minimum_capability = 7.0\ngpus_maximum_capability = 8.6",
+    "gpus_minimum_capability = 7.0",
+    "executable = run.$$(Arch)\narguments = $$([TARGET.Memory * 2]) $$(X:y) $$([$(Process)+1])\n"
+    "output = $$(Name)/out\ntransfer_input_files = $$(Site).dat",
+]
+#: Accepted lines that HTCondor 23 does not know, or reads otherwise.
+ACCEPTED_BY_25 = [
+    "container_image = a.dat.sif",
+    "universe = container\ncontainer_image = data/\ntransfer_input_files = b.dat",
+    "container_image = /cvmfs/x/y:1\ncontainer_target_dir = /srv\nmount_under_scratch = /work",
+    "container_image = osdf:///a/b.sif\n" + YES,
+    "output_directory = out/$(Process)",
+    "arguments = [$(colour)] [$(size)]\nqueue from table table.csv",
+    "arguments = [$(a)] [$(b)]\nqueue a, b from table(csv) table.csv",
+    "arguments = [$(x)] [$(y)]\nqueue from table(sep=|) (\nx|y\n1, 2 | 3\n)",
+    "arguments = [$(size)]\nqueue 2 from table [1:] table.csv",
 ]
 REJECTED = [
     "executable =",
@@ -141,5 +173,11 @@ REJECTED = [
     "queue x in (\na",
     "queue x from missing.txt",
     "arguments = $INT(word)\nword = abc",
+    "universe = docker",
+    "universe = container",
+    "container_image = a.sif\ndocker_image = b",
+    "container_image = a.sif\nshould_transfer_files = NO",
+    "container_image = library://a/b",
+    "request_gpus = 1\nrequire_gpus = Capability >",
 ]
 EC2 = "universe = grid\ngrid_resource = ec2 http://127.0.0.1:1\nec2_ami_id = ami-1\n"

@@ -72,6 +72,6 @@ def _transfer(ad: ClassAd) -> Transfer | None:
         executable=ad.value("TransferExecutable") is not False,
         inputs=arguments.file_list(ad.string("TransferInput")),
         outputs=outputs if "TransferOutput" in ad else None,
-        remaps=arguments.output_remaps(ad),
+        remaps=arguments.remap_table(ad.string("TransferOutputRemaps")),
         only_on_success=ad.string("WhenToTransferOutput").upper() == "ON_SUCCESS",
     )

@@ -40,6 +40,8 @@ class MachineConfig:
     disk_kb: int | None = None
     #: The values for CUDA_VISIBLE_DEVICES.
     gpus: tuple[str, ...] = ()
+    #: By device: its properties, which beat those that nvidia-smi gives.
+    gpu_properties: Mapping[str, ClassAd] = field(default_factory=dict)
     resources: Mapping[str, int] = field(default_factory=dict)
     #: The number of equal static slots; 0 gives one partitionable slot.
     static_slots: int = 0
@@ -106,6 +108,18 @@ class RouteConfig:
     hours: Hours | None = None
     #: HTCondor's tools run with this group, by which the schedd can tell them from the user's own.
     unix_group: str = ""
+    #: Whether the jobs' files are sent to the schedd, which then needs no shared file system.
+    spool: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferConfig:
+    #: The path of each scheme's plug-in, by the scheme in lower case.
+    plugins: Mapping[str, str] = field(default_factory=dict)
+    #: How long a server may stay silent.
+    stall_timeout: float = 30
+    #: How long all of a run's URLs may take, each way.
+    time_limit: float = 20 * 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +166,7 @@ class PoolConfig:
     users: Mapping[str, UserConfig] = field(default_factory=dict)
     applications: Mapping[str, ApplicationConfig] = field(default_factory=dict)
     routes: Mapping[str, RouteConfig] = field(default_factory=dict)
+    transfer: TransferConfig = field(default_factory=TransferConfig)
     ec2: EC2Config = field(default_factory=EC2Config)
     #: With None, the pool is not recorded.
     record: RecordingOptions | None = None

@@ -15,6 +15,7 @@ from scheduler_core.files.pool_toml import model
 from scheduler_core.files.pool_toml.hours import parse_windows
 from scheduler_core.files.toml import fields as read
 from scheduler_core.files.toml.fields import Reader, TomlFileError, read_table, within
+from scheduler_core.support.urls import transfer_method
 
 FORMAT_VERSION = 1
 VERSION = read.version_up_to(FORMAT_VERSION, within(read.count, 1))
@@ -55,6 +56,7 @@ def config_of(document: Mapping[str, Any], folder: Path | None) -> model.PoolCon
         **_fields(top.get("pool", {})),
         system_policy={f"SYSTEM_{key.upper()}": e for key, e in top.get("policy", {}).items()},
         limits={name.lower(): limit for name, limit in top.get("limits", {}).items()},
+        transfer=model.TransferConfig(**top.get("transfer", {})),
         ec2=model.EC2Config(**top.get("ec2", {})),
         record=top.get("record"),
         **{f"{kind}s": top.get(kind, {}) for kind in ENTRY_KINDS},
@@ -94,6 +96,8 @@ def _entries(kind: str, folder: Path | None, tables: object) -> dict[str, object
         if values["name"].lower() in map(str.lower, entries):
             raise TomlFileError("it is given twice", f"{where}.name")
         _gather_hours(values, where)
+        if "gpus" in values:
+            values |= {"gpus": tuple(values["gpus"]), "gpu_properties": values["gpus"]}
         entries[values["name"]] = make(**_fields(values))
     return entries
 
@@ -156,13 +160,28 @@ def _resources(table: object) -> dict[str, int]:
     return resources
 
 
-def _gpus(value: object) -> tuple[str, ...]:
-    if not isinstance(value, list):
-        return tuple(map(str, range(within(read.count, 0, MAX_GPUS)(value))))
-    devices = tuple(item if isinstance(item, str) else str(read.count(item)) for item in value)
-    if len(set(devices)) < len(devices):
+def _gpus(value: object) -> dict[str, ClassAd]:
+    """Each device's properties. A device is its id, or a table of properties that may have one."""
+    items = value if isinstance(value, list) else range(within(read.count, 0, MAX_GPUS)(value))
+    devices = {}
+    for position, item in enumerate(items):
+        table = dict(item) if isinstance(item, dict) else {"id": item}
+        given = table.pop(next((key for key in table if key.lower() == "id"), ""), position)
+        device = given if isinstance(given, str) else str(read.count(given))
+        devices[device] = ClassAd(_attribute_table(_attribute, table))
+    if len(devices) < len(items):
         raise ValueError("a device is listed twice")
     return devices
+
+
+def _plugins(table: object) -> dict[str, str]:
+    plugins = _named_values("", read.text, table)
+    for scheme, path in plugins.items():
+        if transfer_method(f"{scheme}://") != scheme.lower():
+            raise ValueError(f"{scheme!r} is not the scheme of a URL, such as osdf")
+        if not os.path.isabs(path):
+            raise ValueError(f"{path!r} is not an absolute path")
+    return {scheme.lower(): path for scheme, path in plugins.items()}
 
 
 def _machine_name(value: object) -> str:
@@ -248,6 +267,7 @@ _ROUTE: dict[str, Reader] = {
     "when": read.expression,
     "max_in_flight": read.count,
     "unix_group": read.text,
+    "spool": read.flag,
     **_HOURS,
 }
 _EC2: dict[str, Reader] = {
@@ -256,9 +276,20 @@ _EC2: dict[str, Reader] = {
     "poll_interval": _INTERVAL,
     "visible_within": within(read.seconds, 1),
 }
+_TRANSFER: dict[str, Reader] = {
+    "plugins": _plugins,
+    "stall_timeout": _INTERVAL,
+    "time_limit": _INTERVAL,
+}
 _USER: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY}
 _APPLICATION: dict[str, Reader] = {**_USER, **_HOURS, "paths": _paths}
-_TABLES = {"pool": _POOL, "policy": _POLICY, "ec2": _EC2, "record": recording_options.READERS}
+_TABLES = {
+    "pool": _POOL,
+    "policy": _POLICY,
+    "transfer": _TRANSFER,
+    "ec2": _EC2,
+    "record": recording_options.READERS,
+}
 #: The entries of a kind are kept in the field of PoolConfig that is named by its plural.
 ENTRY_KINDS = {
     "machine": _EntryKind(model.MachineConfig, _MACHINE),

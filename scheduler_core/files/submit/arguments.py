@@ -27,10 +27,20 @@ def job_environment(ad: ClassAd) -> dict[str, str]:
     return _old_variables(ad.string("Env"))
 
 
-def output_remaps(ad: ClassAd) -> dict[str, str]:
+def remap_table(text: str) -> dict[str, str]:
     """Where output files go, by their name in the scratch folder."""
-    pairs = _REMAP.findall(ad.string("TransferOutputRemaps"))
-    return {_unescaped(name): _unescaped(target) for name, target in pairs}
+    return {_unescaped(name): _unescaped(target) for name, target in _REMAP.findall(text)}
+
+
+def transfer_plugins(text: str) -> dict[str, str]:
+    """The path of each scheme's plug-in, from text such as "s3,gs = cloud.py; box = box.py"."""
+    plugins: dict[str, str] = {}
+    for entry in filter(str.strip, text.split(";")):
+        schemes, _, path = entry.partition("=")
+        if not (file_list(schemes) and path.strip()):
+            raise ValueError(f"{excerpt(entry.strip())} is not SCHEME = PROGRAM")
+        plugins |= dict.fromkeys(file_list(schemes.lower()), path.strip())
+    return plugins
 
 
 def _unescaped(text: str) -> str:

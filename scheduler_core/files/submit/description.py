@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -60,6 +61,10 @@ class Description:
         self.is_folder = cache(os.path.isdir)
         self.kilobytes = cache(_kilobytes)
 
+    def can_check(self, path: str) -> bool:
+        """Whether `path` must exist now. A `$$()` in it gets its value only from the slot."""
+        return self.checks_files and "$$(" not in path
+
     def given_keys(self) -> list[str]:
         """The keys that are set, in lower case. A queue statement's variable can be a key too."""
         return [*self.macros.settings, *self.macros.variables]
@@ -109,7 +114,9 @@ class Description:
         return text.upper()
 
     def expr(self, *keys: str) -> Expr | None:
-        text = self.text(*keys)
+        return self._expr(keys, self.text(*keys))
+
+    def _expr(self, keys: tuple[str, ...], text: str) -> Expr | None:
         if not text:
             return None
         expr = Expr(old_to_new(text))
@@ -124,7 +131,17 @@ class Description:
 
     def size(self, unit: int, *keys: str) -> int | Expr | None:
         """An amount such as "2 GB", rounded up to `unit` bytes, or else an expression."""
-        text = self.text(*keys)
+        return self._size(unit, keys, self.text(*keys))
+
+    def sizes(self, unit: int, *keys: str) -> list[int | Expr]:
+        """Amounts with commas between them. Only the last may be an expression."""
+        parts = self.text(*keys).split(",")
+        count = len([*takewhile(lambda part: _SIZE.fullmatch(part.strip()), parts)])
+        texts = (*parts[:count], ",".join(parts[count:]))
+        amounts = (self._size(unit, keys, text.strip()) for text in texts)
+        return [amount for amount in amounts if amount is not None]
+
+    def _size(self, unit: int, keys: tuple[str, ...], text: str) -> int | Expr | None:
         if match := _SIZE.fullmatch(text):
             scale = 1024 ** ("kmgt".index(match[2].lower()) + 1) if match[2] else unit
             whole, _, decimals = match[1].partition(".")
@@ -134,7 +151,7 @@ class Description:
             return amount
         if text[:1].isdigit() and Expr(text).problem:
             raise self.error(keys, f"{excerpt(text)} is not a size; write one such as 1.5 GB")
-        return self.expr(*keys)
+        return self._expr(keys, text)
 
     def parsed(self, keys: tuple[str, ...], parse: Callable[[str], _Value], text: str) -> _Value:
         try:

@@ -131,7 +131,7 @@ class _Inspector(SubmitReader):
         if len(self.statements) == 1:
             self.after_queue = self.job.place
         items = queue.items[:1] or [(0, ",".join([_ANY_VALUE] * len(queue.variables)))]
-        row = next(Queue(1, queue.variables, items, queue.is_table).rows())
+        row = next(Queue(1, queue.variables, items, queue.separator).rows())
         self.macros.variables = self._variables | row | {"process": "0"}
         problems: dict[str, FileError] = {}
         settings, unexpanded = self._settings()

@@ -12,7 +12,7 @@ from scheduler_core.classad.arguments import split_arguments
 from scheduler_core.files.macros import lines
 from scheduler_core.files.macros.lines import FileError, Line, Place, excerpt
 from scheduler_core.files.submit.commands import executable, pipeline, scheduling
-from scheduler_core.files.submit.commands.unsupported import refusal_checks, refuse_slot_values
+from scheduler_core.files.submit.commands.unsupported import refusal_checks
 from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, Submitter
 from scheduler_core.files.submit.queue_statement import MAX_JOBS, Queue
 from scheduler_core.files.submit.reader import SubmitReader, full_name
@@ -122,7 +122,6 @@ class _Expander(SubmitReader):
         self._set_since_queue: list[Line] = []
 
     def assign(self, name: str, raw: str, place: Place) -> None:
-        refuse_slot_values(name, raw, place)
         key = full_name(name).lower()
         earlier = self.macros.settings.get(key)
         is_replaced = earlier and earlier.place == _COMMAND_LINE != place
@@ -171,9 +170,6 @@ class _Expander(SubmitReader):
         return [*self.notes, *self.job.warnings.values(), *unused, *late]
 
     def queue(self, queue: Queue) -> None:
-        if queue.is_table:
-            problem = "queue from table is not supported; name the columns, as a,b from"
-            raise FileError(self.job.place, problem)
         self.has_queued = True
         self._set_since_queue.clear()
         count = queue.count * len(queue.items)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from scheduler_core.files.macros.functions import constant_number
-from scheduler_core.files.macros.lines import MAX_LINES, FileError, Line, Place, excerpt
+from scheduler_core.files.macros.lines import MAX_LINES, FileError, Line, NotRead, Place, excerpt
 
 MAX_JOBS = 1_000_000
 
@@ -18,8 +18,7 @@ _BOUND = r"\s*(-?[0-9]{1,9})?\s*"
 _SLICE = re.compile(rf"(?:\[{_BOUND}:{_BOUND}(?::{_BOUND})?\])?\s*")
 _VARIABLE = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _WORD = re.compile(r"[^ \t,]+")
-_TABLE = re.compile(r"\s*table(?:\([^()]*\)|(?![^\s\[]))", re.IGNORECASE)
-_COMMA = re.compile(r"[ \t]*,[ \t]*")
+_TABLE = re.compile(r"\s*table(?:\(([^()]*)\)|(?![^\s\[]))", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[ \t]*,[ \t]*|[ \t]+")
 
 
@@ -30,8 +29,8 @@ class Queue:
     variables: list[str]
     #: The items, each with its place in the list before any slice.
     items: list[tuple[int, str]]
-    #: Whether it is `queue from table`, whose items are rows with commas between their values.
-    is_table: bool = False
+    #: What stands between an item's values.
+    separator: re.Pattern[str] = _SEPARATOR
 
     def rows(self) -> Iterator[dict[str, str]]:
         """Yield each job's variables. The last variable takes the rest of the item."""
@@ -48,14 +47,14 @@ class Queue:
             if item.startswith("#"):
                 return f"{excerpt(item)} makes a job; a file of items cannot have comments"
             if len(values) < len(self.variables) or (item and not any(values)):
-                wanted = f"{len(self.variables)} values, parted by commas or spaces"
-                return f"the item {excerpt(item)} does not have {wanted}"
+                return f"the item {excerpt(item)} does not have {len(self.variables)} values"
+            if any(value.startswith('"') and value.count('"') % 2 for value in values[:-1]):
+                return f"the item {excerpt(item)} is split inside its quotes, as by condor_submit"
         return None
 
     def _values(self, item: str) -> list[str]:
         splits = len(self.variables) - 1
-        separator = _COMMA if self.is_table else _SEPARATOR
-        return separator.split(item, splits) if splits > 0 else [item]
+        return self.separator.split(item, splits) if splits > 0 else [item]
 
 
 def read_queue(
@@ -80,9 +79,35 @@ def read_queue(
         items = _words(items, place)
     if form == "matching":
         items = _matching(items, kind, directory)
-    if table and items:
-        variables, items = variables or _WORD.findall(items[0].lower()), items[1:]
-    return Queue(count, variables or ["item"], list(enumerate(items))[chosen], bool(table))
+    separator = _SEPARATOR
+    if table:
+        separator, has_header = _table_options(table[1] or "", place)
+        if has_header and items:
+            variables, items = _columns(items[0], separator, place), items[1:]
+    return Queue(count, variables or ["item"], list(enumerate(items))[chosen], separator)
+
+
+def _table_options(text: str, place: Place) -> tuple[re.Pattern[str], bool]:
+    """What parts a table's values, and whether its first row names them."""
+    between, has_header = ",", True
+    for option in filter(None, text.replace(" ", "").split(",")):
+        if option.lower() in ("csv", "header=none", "header=0"):
+            has_header = option.endswith("0")
+        elif option[:-1].lower() == "sep=":
+            between = option[-1]
+        else:
+            known = "csv, header=none, header=0 and sep=CHARACTER"
+            raise NotRead(place, f"of a table's options, only {known} are read, not {option}")
+    return re.compile(rf"[ \t]*{re.escape(between)}[ \t]*"), has_header
+
+
+def _columns(header: str, separator: re.Pattern[str], place: Place) -> list[str]:
+    names = separator.split(header)
+    for name in names:
+        if not _VARIABLE.fullmatch(name):
+            problem = f"the table's first row names its columns, and {excerpt(name)} is no name"
+            raise FileError(place, problem)
+    return [name.lower() for name in names]
 
 
 def _words(lines: list[str], place: Place) -> list[str]:

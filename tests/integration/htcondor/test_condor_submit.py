@@ -14,7 +14,7 @@ from scheduler_core.files.submit.arguments import job_arguments, job_environment
 from scheduler_core.files.submit.description import Submitter
 from scheduler_core.files.submit.make_jobs import expand_submit
 from tests.support.real_condor import SERIES
-from tests.support.submit_files import ACCEPTED, REJECTED
+from tests.support.submit_files import ACCEPTED, ACCEPTED_BY_25, REJECTED
 
 pytestmark = pytest.mark.each_release
 
@@ -29,6 +29,7 @@ FILES = {
     "run1/in": "1",
     "rows.txt": "a, 1, rest of it\n  b 2 q\nc,,3\r\nd, 4 x , y\n#e 5 r\n",
     "common.inc": "request_cpus = 2\nif defined big\nrequest_memory = 4G\nendif\n",
+    "table.csv": "Colour, size\nred,1\nsky blue , 2,3\n",
     "queue.inc": "queue 2\n",
 }
 # What the scheduler adds when it accepts a job, and what only HTCondor's own transfer needs.
@@ -45,6 +46,8 @@ FIRST_JOB_ONLY = ("diskusage", "executablesize", "imagesize")
 DEFERRAL_CLAUSE = re.compile(r" && TARGET.HasJobDeferral.*")
 # Since 25.12, a job leaves the test of its disk to the slot. Our jobs always make it.
 DISK_CLAUSE = re.compile(r'\(versionGE\([^|]*"25.12.0"\) \|\| (\(TARGET.Disk >= RequestDisk\))\)')
+# Our slots have no version. At a hand-off, condor_submit adds the clause.
+VERSION_CLAUSE = re.compile(r" && versioncmp\(.*>= 0")
 # Where HTCondor 25 changed a default, we keep that of 23.
 AS_OURS = {
     "_CONDOR_JOB_DEFAULT_REQUESTDISK": "DiskUsage",
@@ -101,7 +104,7 @@ def comparable(ad):
     found = {"arguments": job_arguments(ad), "environment": job_environment(ad)}
     for name, expr in ad.pairs():
         key = name.lower()
-        text = DISK_CLAUSE.sub(r"\1", DEFERRAL_CLAUSE.sub("", expr.text))
+        text = DISK_CLAUSE.sub(r"\1", DEFERRAL_CLAUSE.sub("", VERSION_CLAUSE.sub("", expr.text)))
         text = print_tree(Expr(text).tree, Style.OLD)
         if key in ("requirements", "onexitremove"):
             text = re.sub(r"[()]", "", text.lower()) if key == "onexitremove" else text.lower()
@@ -113,7 +116,7 @@ def comparable(ad):
     return found
 
 
-@pytest.mark.parametrize("body", ACCEPTED)
+@pytest.mark.parametrize("body", ACCEPTED + ACCEPTED_BY_25 * (SERIES == 25))
 def test_the_ads_are_those_of_condor_submit(shared_condor, folder, body):
     path = write(folder, body)
     expected = theirs(shared_condor, path)

@@ -7,15 +7,11 @@ from scheduler_core.files.submit.commands.executable import (
     grid_type,
     universe_name,
 )
-from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, given
+from scheduler_core.files.submit.description import Attributes, Description, SubmitStep
 
-_DOCKER = ("docker_image", "dockerimage", "my.dockerimage")
-_CONTAINER = ("container_image", "containerimage", "my.containerimage")
 _NODES = ("machine_count", "node_count", "nodecount", "my.maxhosts")
 #: The keys of which a universe needs one.
 _NEEDED = {
-    "docker": _DOCKER,
-    "container": (*_CONTAINER, *_DOCKER),
     "parallel": _NODES,
     "java": ("arguments", "args"),
     "grid": (*GRID_RESOURCE, "my.gridresource"),
@@ -28,8 +24,6 @@ def _universe(job: Description) -> Attributes:
     name = universe_name(job)
     if (needed := _NEEDED.get(name)) and set(needed).isdisjoint(job.given_keys()):
         raise job.error(UNIVERSE, f"a {name} job needs {needed[0]}")
-    if job.text(_DOCKER[0]) and job.text(_CONTAINER[0]):
-        raise job.error(_CONTAINER, "it cannot be used with docker_image")
     kind = grid_type(job)
     if kind and kind not in (*_GRID_TYPES, *_BATCH_SYSTEMS):
         raise job.error(GRID_RESOURCE, f"{excerpt(kind)} is not one of {', '.join(_GRID_TYPES)}")
@@ -41,8 +35,4 @@ def _notification(job: Description) -> Attributes:
     return {}
 
 
-def _gpu_properties(job: Description) -> Attributes:
-    return given(RequireGPUs=job.expr("require_gpus"))
-
-
-CHECKS: list[SubmitStep] = [_universe, _notification, _gpu_properties]
+CHECKS: list[SubmitStep] = [_universe, _notification]

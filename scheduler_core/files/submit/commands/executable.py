@@ -15,6 +15,8 @@ UNIVERSE = ("universe", "jobuniverse")
 EXECUTABLE = ("executable", "cmd")
 GRID_RESOURCE = ("grid_resource", "gridresource")
 TRANSFER_EXECUTABLE = ("transfer_executable", "transferexecutable")
+CONTAINER_IMAGE = ("container_image", "containerimage")
+DOCKER_IMAGE = ("docker_image", "dockerimage")
 _FOLDER = ("initialdir", "iwd", "initial_dir", "job_iwd")
 _ARGUMENTS = ("arguments", "args", "arguments2")
 _ENVIRONMENT = ("environment", "env", "environment2")
@@ -56,7 +58,7 @@ def folder_of(job: Description) -> str:
 
 def folder(job: Description) -> Attributes:
     path = folder_of(job)
-    if job.checks_files and not job.is_folder(path):
+    if job.can_check(path) and not job.is_folder(path):
         raise job.error(_FOLDER, f"there is no folder {excerpt(path)}")
     return {"Iwd": path}
 
@@ -82,9 +84,12 @@ def executable(job: Description) -> Attributes:
         # An EC2 job's executable is only a label.
         return {"Cmd": path or job.text("ec2_ami_id"), "ExecutableSize": 0}
     is_transferred = False if job.text("shell") else job.flag(*TRANSFER_EXECUTABLE)
-    if not path and universe_name(job) != "vm" and not job.text("docker_image", "container_image"):
-        raise job.error(EXECUTABLE, "the file must name one")
-    if job.checks_files and is_transferred is not False and not os.path.isfile(path):
+    if not path:
+        if universe_name(job) != "vm" and not job.text(*CONTAINER_IMAGE, *DOCKER_IMAGE):
+            raise job.error(EXECUTABLE, "the file must name one")
+        # The image says what to run.
+        is_transferred = False
+    if job.can_check(path) and is_transferred is not False and not os.path.isfile(path):
         raise job.error(EXECUTABLE, f"there is no file {excerpt(path)}; PATH is not searched")
     size = executable_kilobytes(job)
     return {"Cmd": path, "ExecutableSize": size, **given(TransferExecutable=is_transferred)}

@@ -22,7 +22,7 @@ def copied(
     return step
 
 
-def _each_copied(read: _Read, **attributes: str) -> list[SubmitStep]:
+def each_copied(read: _Read, **attributes: str) -> list[SubmitStep]:
     """A step for each key. The name of its attribute is another spelling of the key."""
     return [copied(name, read, key, name.lower()) for key, name in attributes.items()]
 
@@ -31,7 +31,7 @@ STEPS = [
     copied("JobPrio", Description.integer, "priority", "prio", "jobprio", default=0),
     copied("Rank", Description.expr, "rank", "preferences", default=0.0),
     copied("LeaveJobInQueue", Description.expr, "leave_in_queue", "leavejobinqueue", default=False),
-    *_each_copied(
+    *each_copied(
         Description.expr,
         periodic_hold="PeriodicHold",
         periodic_hold_reason="PeriodicHoldReason",
@@ -47,8 +47,8 @@ STEPS = [
         job_lease_duration="JobLeaseDuration",
         job_max_vacate_time="JobMaxVacateTime",
     ),
-    *_each_copied(Description.unquoted, batch_name="JobBatchName", batch_id="JobBatchId"),
-    *_each_copied(
+    *each_copied(Description.unquoted, batch_name="JobBatchName", batch_id="JobBatchId"),
+    *each_copied(
         Description.text,
         description="JobDescription",
         grid_resource="GridResource",
@@ -57,7 +57,7 @@ STEPS = [
         submit_event_user_notes="SubmitEventUserNotes",
     ),
     # Keys that matter only to a job that is handed to HTCondor.
-    *_each_copied(
+    *each_copied(
         Description.flag,
         stream_input="StreamIn",
         stream_output="StreamOut",
@@ -66,16 +66,14 @@ STEPS = [
         transfer_output="TransferOut",
         transfer_error="TransferErr",
     ),
-    *_each_copied(
+    *each_copied(
         Description.unquoted,
         encrypt_input_files="EncryptInputFiles",
         encrypt_output_files="EncryptOutputFiles",
         dont_encrypt_input_files="DontEncryptInputFiles",
         dont_encrypt_output_files="DontEncryptOutputFiles",
     ),
-    *_each_copied(Description.expr, want_graceful_removal="WantGracefulRemoval"),
-    # Lint reads these; the embedded scheduler refuses them.
-    *_each_copied(Description.text, docker_image="DockerImage", container_image="ContainerImage"),
+    *each_copied(Description.expr, want_graceful_removal="WantGracefulRemoval"),
 ]
 
 
@@ -86,8 +84,8 @@ def _by_key(groups: dict[str, str]) -> dict[str, str]:
 #: Keys that ask for what happens anyway, or tune machinery that one machine has no need of.
 HARMLESS = frozenset(
     """
-    allow_arguments_v1 allow_environment_v1 copy_to_spool interactive_args interactive_executable
-    keep_claim_idle load_profile materialize_max_idle max_idle run_as_owner skip_filechecks
+    allow_arguments_v1 allow_environment_v1 container_is_common copy_to_spool interactive_args
+    interactive_executable keep_claim_idle load_profile run_as_owner skip_filechecks
     want_job_networking want_remote_io buffer_block_size buffer_files buffer_size
     """.split()  # noqa: SIM905
 )
@@ -112,12 +110,7 @@ REMOTE_UNIVERSE = ("my.remote_jobuniverse", "remote_universe")
 #: Refused keys, with the feature that each needs. A * stands for any text.
 REFUSED = _by_key(
     {
-        "containers": """
-            container_image container_is_common container_service_names container_target_dir
-            docker_image docker_network_type docker_override_entrypoint docker_pull_policy
-            *_container_port docker_send_credentials mount_under_scratch transfer_container
-            containerimage dockerimage my.containerimage my.dockerimage my.singularityimage
-        """,
+        "a container's network services": "container_service_names *_container_port",
         "this kind of grid job": """
             arc_application arc_data_staging arc_resources arc_rte azure_admin_key
             azure_admin_username azure_auth_file azure_image azure_location azure_size
@@ -134,35 +127,24 @@ REFUSED = _by_key(
             want_parallel_scheduling
         """,
         "credentials": """
-            aws_region use_oauth_services
+            aws_region docker_send_credentials use_oauth_services
             delegate_job_gsi_credentials_lifetime gs_access_key_id_file gs_secret_access_key_file
             *_oauth_permissions* *_oauth_resource* *_oauth_options*
             s3_access_key_id_file s3_secret_access_key_file scitokens_file send_credential
             use_scitoken use_scitokens use_x509userproxy useoauthservices x509userproxy
         """,
-        "choosing devices by their properties": """
-            cuda_version gpus_maximum_capability gpus_minimum_capability gpus_minimum_memory
-            gpus_minimum_runtime require_*
-        """,
-        "checkpoints": """
-            checkpoint_destination checkpoint_exit_code erase_output_and_error_on_restart
-            transfer_checkpoint_files
-        """,
-        "changing a job when it is evicted": """
-            on_evict_checks retry_request_disk retry_request_memory retry_request_memory_increase
-            retry_request_memory_max transform_body_*
-        """,
+        "cuda_version; write gpus_minimum_runtime": "cuda_version",
+        "checkpoints at a URL": "checkpoint_destination",
+        "changing a job when it is evicted": "on_evict_checks transform_body_*",
         "this kind of file transfer": """
             append_files compress_files fetch_files file_remaps local_files max_transfer_input_mb
-            max_transfer_output_mb output_destination output_directory preserve_relative_paths
-            public_input_files transfer_common_input transfer_plugins want_io_proxy
+            max_transfer_output_mb public_input_files transfer_common_input want_io_proxy
         """,
         "DAGMan": "dagman_job_id dagman_log dag_node_name",
         "tool daemons": """
             suspend_job_at_exec tool_daemon_args tool_daemon_arguments tool_daemon_arguments2
             tool_daemon_cmd tool_daemon_error tool_daemon_input tool_daemon_output
         """,
-        "making jobs a few at a time; concurrency_limits can cap them": "max_materialize",
         "skipping jobs": "noop_job noop_job_exit_code noop_job_exit_signal skip_if_dataflow",
         "this way of setting up a job": """
             core_size coresize encrypt_execute_directory exit_requirements log_xml

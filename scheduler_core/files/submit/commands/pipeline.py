@@ -5,7 +5,15 @@ from functools import partial
 from scheduler_core.classad import UNDEFINED
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.files.macros.lines import FileError
-from scheduler_core.files.submit.commands import ec2, executable, resources, scheduling, transfer
+from scheduler_core.files.submit.commands import (
+    container,
+    ec2,
+    executable,
+    gpus,
+    resources,
+    scheduling,
+    transfer,
+)
 from scheduler_core.files.submit.commands import known as keys
 from scheduler_core.files.submit.description import Attributes, Description, SubmitStep
 
@@ -25,7 +33,9 @@ def _custom(key: str, attribute: str, job: Description) -> Attributes:
 def standard_steps(job: Description) -> list[SubmitStep]:
     names = resources.resource_names(job)
     requests = [partial(resources.request, name) for name in names]
-    fixed = [*executable.STEPS, *transfer.STEPS, *scheduling.STEPS, *keys.STEPS]
+    requests += (partial(resources.retry_requests, name) for name in ("Memory", "Disk"))
+    fixed = [*executable.STEPS, *container.STEPS, *transfer.STEPS, *scheduling.STEPS, *keys.STEPS]
+    fixed.append(gpus.gpu_properties)
     return [*fixed, *requests, partial(resources.requirements, names), *ec2.ec2_steps(job)]
 
 

@@ -3,11 +3,14 @@
 import re
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr, to_expr, to_text
+from scheduler_core.classad.references import names_in
 from scheduler_core.classad.syntax.strings import NAME_PATTERN, STRING_PATTERN
 from scheduler_core.files.macros.functions import constant_number
 from scheduler_core.files.platform import platform_attributes
-from scheduler_core.files.submit.commands import transfer
+from scheduler_core.files.submit.commands.container import container_clauses
 from scheduler_core.files.submit.commands.executable import grid_type, universe_of
+from scheduler_core.files.submit.commands.gpus import gpu_properties
+from scheduler_core.files.submit.commands.transfer import transfer_clauses
 from scheduler_core.files.submit.description import Attributes, Description, MaybeStorable
 from scheduler_core.model.job import Universe
 from scheduler_core.model.units import KB, MB
@@ -25,10 +28,10 @@ _NOT_RESOURCES = frozenset({"cpu", "gpu", "gpu_memory", "gpus_memory"})
 _SYNONYMS = {"mem": "memory", "ram": "memory", "cores": "cpus"}
 _REQUEST = re.compile(r"(?:request_|my\.request)([a-z]\w+)", re.IGNORECASE)
 _SLOT_NAME = re.compile(rf"{STRING_PATTERN}|(?<![\w.])(?:target\.)?({NAME_PATTERN})")
+_FITTING_GPUS = "countMatches(MY.RequireGPUs,TARGET.AvailableGPUs)"
 _SYSTEM_NAMES = frozenset(
     {"opsys", "opsysandver", "opsyslongname", "opsysshortname", "opsysname", "opsyslegacy"}
 )
-_SAME_FILES = "(TARGET.FileSystemDomain == MY.FileSystemDomain)"
 
 
 def resource_names(job: Description) -> list[str]:
@@ -53,11 +56,43 @@ def request(resource: str, job: Description) -> Attributes:
         return {}
     amount = None
     if text:
-        amount = job.size(_UNITS[resource], *keys) if resource in _UNITS else job.expr(*keys)
+        amount = job.sizes(_UNITS[resource], *keys)[0] if resource in _UNITS else job.expr(*keys)
     if text.startswith("-") and (constant_number(text) or 0) < 0:
         raise job.error(tuple(keys), "it cannot be below 0")
     amount = _DEFAULTS.get(resource) if amount is None else amount
     return {} if amount is None else {f"Request{resource}": amount}
+
+
+def retry_requests(resource: str, job: Description) -> Attributes:
+    """The requests for later tries, of which a job that outgrows its slot gets the next larger."""
+    unit, request_key = _UNITS[resource], f"request_{resource.lower()}"
+    key, attribute = f"retry_{request_key}", f"Request{resource}"
+    amounts = job.sizes(unit, key)
+    stated = job.sizes(unit, request_key, attribute.lower())
+    amounts = stated[1:] or amounts
+    if resource == "Memory":
+        increase, most = job.size(unit, f"{key}_increase"), job.size(unit, f"{key}_max")
+        if increase is not None and not amounts:
+            amounts = [_increased(job, increase, most, to_expr(stated[0] if stated else 128))]
+        amounts = amounts or ([most] if most else [])
+    numbers = [amount for amount in amounts if isinstance(amount, int)]
+    if numbers != sorted(set(numbers)):
+        raise job.error((key, request_key), "each amount must be larger than the one before it")
+    return {f"Retry{attribute}": Expr(f"{{{','.join(map(str, amounts))}}}")} if amounts else {}
+
+
+def _increased(job: Description, increase: int | Expr, most: MaybeStorable, first: Expr) -> Expr:
+    keys = ("retry_request_memory_increase",)
+    if increase == 0 or (isinstance(increase, Expr) and "requestmemory" not in names_in(increase)):
+        raise job.error(keys, "it must be a size above 0, or an expression of RequestMemory")
+    larger = f"RequestMemory + {increase}" if isinstance(increase, int) else increase.text
+    if most is not None:
+        return Expr(f"min({{{larger},{most}}})")
+    # With no maximum, the request rises only once.
+    once = ClassAd({"RequestMemory": first, "Once": Expr(larger)}).number("Once")
+    if once is None:
+        raise job.error(keys, "without retry_request_memory_max, request_memory must be a size")
+    return to_expr(int(once))
 
 
 @bounded_cache(256)
@@ -80,10 +115,13 @@ def requirements(resources: list[str], job: Description) -> Attributes:
         problem = "it refers to itself; write $(requirements) to add to it"
         raise job.error(("requirements",), problem)
     clauses = [f"({own})"] if own else []
-    clauses += _platform_clauses(mentioned)
+    # An image brings its own operating system.
+    of_container = container_clauses(job, mentioned)
+    clauses += _platform_clauses(mentioned | {"opsys"} if of_container else mentioned)
+    clauses += of_container
     clauses += _resource_clauses(job, resources, mentioned)
     if universe_of(job) not in (Universe.SCHEDULER, Universe.LOCAL):
-        clauses += _transfer_clauses(transfer.mode_of(job), mentioned)
+        clauses += transfer_clauses(job, mentioned)
     return {"Requirements": Expr(" && ".join(clauses))}
 
 
@@ -114,7 +152,9 @@ def _resource_clauses(job: Description, resources: list[str], mentioned: set[str
         elif value is UNDEFINED or (
             isinstance(value, int | float) and value is not True and value > 0
         ):
-            clauses.append(f"(TARGET.{name} >= Request{name})")
+            is_choosy = name == "GPUs" and (gpu_properties(job) or job.text("my.requiregpus"))
+            count = _FITTING_GPUS if is_choosy else f"TARGET.{name}"
+            clauses.append(f"({count} >= Request{name})")
     return clauses
 
 
@@ -128,14 +168,3 @@ def _may_exceed(amount: MaybeStorable, least: int) -> bool:
         return False
     literal = to_expr(amount).literal
     return not isinstance(literal, int | float) or literal > least
-
-
-def _transfer_clauses(mode: str, mentioned: set[str]) -> list[str]:
-    checks_domain = "filesystemdomain" in mentioned
-    if mode == "NO":
-        return [] if checks_domain else [_SAME_FILES]
-    if "hasfiletransfer" in mentioned:
-        return []
-    if mode == "YES" or checks_domain:
-        return ["(TARGET.HasFileTransfer)"]
-    return [f"({_SAME_FILES} || (TARGET.HasFileTransfer))"]

@@ -52,6 +52,14 @@ def exit_policy(job: Description) -> Attributes:
     )
 
 
+def factory(job: Description) -> Attributes:
+    keys = ("max_idle", "materialize_max_idle", "jobmaterializemaxidle")
+    limit, most_idle = job.integer("max_materialize", "jobmaterializelimit"), job.integer(*keys)
+    if most_idle is not None and most_idle < 1:
+        raise job.error(keys, "below 1, no job would ever be made")
+    return given(JobMaterializeLimit=limit, JobMaterializeMaxIdle=most_idle)
+
+
 def concurrency_limits(job: Description) -> Attributes:
     keys = ("concurrency_limits",)
     limits = sorted(re.findall(r"[^\s,]+", job.text(*keys).lower()))
@@ -132,6 +140,7 @@ def cron_check(job: Description) -> None:
 STEPS = [
     status,
     exit_policy,
+    factory,
     concurrency_limits,
     accounting,
     signals,

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from functools import partial
 
 from scheduler_core.files.ec2_endpoint import endpoint_of
-from scheduler_core.files.macros.lines import FileError, Place, excerpt
+from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.files.submit.commands import ec2, executable, known, transfer
 from scheduler_core.files.submit.description import Description
 from scheduler_core.model.job import Universe
+from scheduler_core.support.urls import transfer_method
 
 _Check = Callable[[Description], None]
-_SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler", "grid")
+_SUPPORTED_UNIVERSES = ("vanilla", "container", "docker", "local", "scheduler", "grid")
 _GRID_FORMS = {"condor": "condor SCHEDD POOL", "ec2": "ec2 URL"}
 _LACKS = "the embedded scheduler does not support"
 _MACRO = re.compile(r"\$\w*\((\w+)")
@@ -19,7 +20,7 @@ _TURNED_OFF = ("", "false", "never", "0")
 
 
 def refusal_checks(job: Description) -> list[_Check]:
-    checks: list[_Check] = [_universe, _grid_resource, _remote_universe, _transfers]
+    checks: list[_Check] = [_universe, _grid_resource, _remote_universe, _streams]
     settings = job.macros.settings.values()
     macros = {name for setting in settings for name in _MACRO.findall(setting.raw.lower())}
     for key in job.given_keys():
@@ -32,11 +33,6 @@ def refusal_checks(job: Description) -> list[_Check]:
         if key in known.WITHOUT_EFFECT:
             checks.append(partial(_warn, key))
     return checks
-
-
-def refuse_slot_values(name: str, raw: str, place: Place) -> None:
-    if "$$(" in raw:
-        raise FileError(place, f"{name}: {_LACKS} $$(), which takes values from the matched slot")
 
 
 def _universe(job: Description) -> None:
@@ -79,12 +75,10 @@ def _only_for_ec2(key: str, job: Description) -> None:
         raise job.error((key,), "it needs universe = grid and grid_resource = ec2 URL")
 
 
-def _transfers(job: Description) -> None:
-    if transfer.when_of(job) == "ON_EXIT_OR_EVICT":
-        raise job.error(transfer.WHEN, f"{_LACKS} ON_EXIT_OR_EVICT")
-    for spellings in (transfer.INPUT_FILES, transfer.REMAPS):
-        if transfer.URL.search(job.text(*spellings)):
-            raise job.error(spellings, f"{_LACKS} URLs")
+def _streams(job: Description) -> None:
+    for keys in transfer.STREAMS:
+        if transfer_method(job.text(*keys)):
+            raise job.error(keys, f"{_LACKS} a URL as a standard stream")
 
 
 def _refuse(key: str, feature: str, job: Description) -> None:

@@ -152,9 +152,14 @@ def test_a_mistake_is_told_with_its_line(mistake, line):
 @pytest.mark.parametrize(
     ("kind", "config", "elsewhere"),
     [
-        ("pool", model.PoolConfig, {"system_policy", "limits", "ec2", "record", *ENTRIES}),
+        (
+            "pool",
+            model.PoolConfig,
+            {"system_policy", "limits", "transfer", "ec2", "record", *ENTRIES},
+        ),
+        ("transfer", model.TransferConfig, set()),
         ("ec2", model.EC2Config, set()),
-        ("machine", model.MachineConfig, set()),
+        ("machine", model.MachineConfig, {"gpu_properties"}),
         ("probe", model.ProbeConfig, set()),
         ("group", model.GroupConfig, set()),
         ("user", model.UserConfig, set()),

@@ -12,7 +12,7 @@ from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.submit.arguments import (
     job_arguments,
     job_environment,
-    output_remaps,
+    remap_table,
 )
 from scheduler_core.files.submit.commands import known
 from scheduler_core.files.submit.description import Submitter
@@ -86,7 +86,7 @@ def test_words_survive_joining():
 
 def test_remaps_may_escape_their_separators(submit):
     (job,) = submit(r'transfer_output_remaps = "a = out/a ; b\=c = d\;e"').ads
-    assert output_remaps(job) == {"a": "out/a", "b=c": "d;e"}
+    assert remap_table(job.string("TransferOutputRemaps")) == {"a": "out/a", "b=c": "d;e"}
 
 
 def test_shell_runs_a_command_line(submit):
@@ -154,16 +154,17 @@ def test_an_empty_list_makes_no_jobs_and_says_so(submit):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("universe = docker", "does not support the docker universe"),
+        ("universe = java", "does not support the java universe"),
         ("universe = Grid", "a grid job needs a grid_resource"),
         ("universe = standard", "'standard' is not one of"),
-        ("container_image = x.sif", "container_image: the embedded scheduler does not support"),
-        ('+SingularityImage = "x"', "containers"),
         ("gce_image = x", "this kind of grid job"),
-        ("require_gpus = Capability > 7", "choosing devices"),
-        ("when_to_transfer_output = ON_EXIT_OR_EVICT", "ON_EXIT_OR_EVICT"),
-        ("transfer_input_files = https://example.org/a", "URLs"),
-        ("arguments = $$(Memory)", "$$()"),
+        ("output = https://example.org/a", "a URL as a standard stream"),
+        ("output_destination = out", "for a folder, write output_directory"),
+        ("transfer_plugins = box.py", "is not SCHEME = PROGRAM"),
+        ("checkpoint_exit_code = 300", "between 0 and 255"),
+        ("max_idle = 0", "no job would ever be made"),
+        ("retry_request_memory = 4G, 2G", "larger than the one before"),
+        ("retry_request_memory_increase = 2 * ImageSize", "an expression of RequestMemory"),
         ("use template : Lab", "no submit templates"),
         ("input = missing", "there is no file"),
         ("transfer_input_files = missing", "there is no file"),
@@ -276,3 +277,42 @@ def test_other_encodings(tmp_path):
     path.write_text(text, encoding="utf-16")
     with pytest.raises(FileError, match="UTF-16"):
         expand_submit(path)
+
+
+@pytest.mark.parametrize(
+    ("lines", "later"),
+    [
+        ("request_memory = 1G\nretry_request_memory = 2G, 4 GB", [2048, 4096]),
+        ("request_memory = 1G, 2G, max({3000, RequestMemory})", [2048, 3000]),
+        ("request_memory = 1G\nretry_request_memory_max = 3G", [3072]),
+        ("request_memory = 1G\nretry_request_memory_increase = 512M", [1536]),
+        ("request_memory = 1G\nretry_request_memory_increase = RequestMemory * 4\n"
+         "retry_request_memory_max = 3G", [3072]),
+    ],
+)  # fmt: skip
+def test_the_requests_of_later_tries(submit, lines, later):
+    (job,) = submit(lines).ads
+    assert (job.value("RequestMemory"), list(job.value("RetryRequestMemory"))) == (1024, later)
+
+
+def test_a_url_needs_its_plugin_even_where_files_are_shared(submit):
+    (job,) = submit("transfer_input_files = osdf:///a").ads
+    assert "FileSystemDomain" not in job["Requirements"].text
+    assert job.string("WantTransferPluginMethods") == "osdf"
+
+
+@pytest.mark.parametrize(
+    ("queue", "words"),
+    [
+        ("queue from table (\na;b\n1;2\n)", "'a;b' is no name"),
+        ("queue from table(skip=2) (\na\n1\n)", "not skip=2"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(submit, queue, words):
+    with pytest.raises(FileError, match=words):
+        submit("", queue=queue)
+
+
+def test_a_value_that_a_spreadsheet_quoted_gets_a_warning(submit):
+    expanded = submit("arguments = $(b)", queue='queue from table (\na,b\n"1,5,6,x\n)')
+    assert "split inside its quotes" in expanded.warnings[0]
