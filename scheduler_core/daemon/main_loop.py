@@ -10,7 +10,7 @@ from scheduler_core.daemon.store import Store, StoreError
 from scheduler_core.daemon.user_log.writer import EventLogs
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler.commands import Command
-from scheduler_core.scheduler.events import Event, RunEnded, Tick
+from scheduler_core.scheduler.events import Event, HostExamined, RunEnded, Tick
 from scheduler_core.scheduler.scheduler import Scheduler
 from scheduler_core.scheduler.step import Host, Instant, Refusal, Reply, Step
 
@@ -28,8 +28,8 @@ class MainLoop:
     """Runs the scheduler. All events of a turn share one commit, so load makes commits cheaper."""
 
     def __init__(self, store: Store, config: PoolConfig, host: Host, clock_shift: float) -> None:
-        self._store, self._host, self._clock_shift = store, host, clock_shift
-        self.scheduler = self._load(config)
+        self._store, self._clock_shift = store, clock_shift
+        self.scheduler = self._load(config, host)
         self.started = self.now().wall
         #: Why nothing can be changed at present; empty if all is well.
         self.problem = ""
@@ -73,9 +73,9 @@ class MainLoop:
             await self._wake.wait()
             timer.cancel()
 
-    def _load(self, config: PoolConfig) -> Scheduler:
+    def _load(self, config: PoolConfig, host: Host) -> Scheduler:
         try:
-            return Scheduler(config, self._host, self.now(), self._store.records())
+            return Scheduler(config, host, self.now(), self._store.records())
         except ValueError as error:
             raise self._store.damaged(error) from None
 
@@ -129,7 +129,7 @@ class MainLoop:
         _log.error("%s", self.problem, exc_info=not is_expected)
         self._next_retry = time.monotonic() + _RETRY_SECONDS
         self._next_tick = 0
-        self.scheduler = self._load(config)
+        self.scheduler = self._load(config, self.scheduler.host)
         for observer in self.observers:
             observer(None)
 
@@ -147,6 +147,8 @@ class MainLoop:
         return True
 
     def _refuse(self, batch: list[_Pending]) -> None:
+        # No scheduler asks for this report again.
+        self._pending += (each for each in batch if isinstance(each[0], HostExamined))
         for _, reply in batch:
             if reply and not reply.done():
                 reply.set_result(Refusal(f"nothing was done; {self.problem}", is_denied=True))

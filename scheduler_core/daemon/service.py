@@ -14,9 +14,10 @@ from scheduler_core.backends.backend import Backend, from_threads
 from scheduler_core.backends.ec2.backend import EC2Backend
 from scheduler_core.backends.htcondor.backend import HTCondorBackend
 from scheduler_core.backends.local.backend import LocalBackend
+from scheduler_core.backends.local.cgroups import take_delegation
 from scheduler_core.backends.local.processes import boot_id
 from scheduler_core.classad.syntax.parser import parse_tree
-from scheduler_core.daemon.host import this_host
+from scheduler_core.daemon.host import examine_host, this_host
 from scheduler_core.daemon.main_loop import MainLoop
 from scheduler_core.daemon.pool_toml import PolicyFile
 from scheduler_core.daemon.server.requests import Requests
@@ -40,6 +41,9 @@ _log = logging.getLogger(__name__)
 _KILL_JOBS_SECONDS = 20
 _WORKERS_START_SECONDS = 10
 _FOLDER_CHECK_SECONDS = 1
+#: Clients wait this long at most to learn of the host's containers and GPUs.
+_EXAMINE_SECONDS = 3
+_NOBODY = 65534
 
 
 @asynccontextmanager
@@ -73,11 +77,23 @@ class Service:
         self, folder: StateFolder, store: Store, policy: PolicyFile, clock_shift: float
     ) -> None:
         self._folder, self.store, self.policy = folder, store, policy
-        self.main_loop = MainLoop(store, policy.load(), this_host(folder.path), clock_shift)
+        config, cgroup = policy.load(), take_delegation()
+        self.main_loop = MainLoop(
+            store, config, this_host(folder.path, cgroup.problem), clock_shift
+        )
         self.user_processes = UserProcesses()
         self.logs = EventLogs(self.user_processes, store.unwritten_logs())
         report, has_rebooted = self.main_loop.report, store.fact("boot") != boot_id()
-        self.local = LocalBackend(folder.path, report, has_rebooted=has_rebooted)
+        self.local = LocalBackend(
+            folder.path,
+            report,
+            lambda: self.main_loop.scheduler,
+            has_rebooted=has_rebooted,
+            cgroup=cgroup.folder,
+        )
+        self.main_loop.observers.add(
+            lambda step: self.local.forget_jobs(step.finished if step else ())
+        )
         self._backends: dict[str, Backend] = {commands.LOCAL_BACKEND: self.local}
         self._backends[HAND_OFF] = self._hand_off = HTCondorBackend(folder.path, report)
         self._backends[EC2] = self._ec2 = EC2Backend(folder.path, from_threads(report))
@@ -86,6 +102,7 @@ class Service:
         )
         self._stop_wanted, self.has_stopped = asyncio.Event(), asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._is_examined = False
         self._failure: BaseException | None = None
         self._server = Server(self.requests.handle, lambda: self.main_loop.scheduler.config.shared)
 
@@ -107,6 +124,7 @@ class Service:
         self.in_background(self.main_loop.run(self.logs, self._execute))
         # Wait for all workers, or the first jobs would go to the soonest, whatever their Rank.
         await _wait_until(self._is_ready_or_stopping, _WORKERS_START_SECONDS)
+        await _wait_until(lambda: self._is_examined, _EXAMINE_SECONDS)
         await self._server.listen(listener)
         self.in_background(self._replace_removed_files())
         path, jobs = self._folder.path, self.main_loop.scheduler.job_count
@@ -173,6 +191,13 @@ class Service:
         self._ec2.configure(scheduler.config)
         self.local.configure(scheduler.config, scheduler.machine_names())
         self._hand_off.configure(scheduler.config)
+        self.in_background(self._examine_host())
+
+    async def _examine_host(self) -> None:
+        # What works for root may not work for the users.
+        uid = _NOBODY if self.main_loop.scheduler.config.shared else os.getuid()
+        self.main_loop.report(await examine_host(uid, self.local.scratch_parent(uid)))
+        self._is_examined = True
 
     async def _reload(self) -> None:
         try:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -18,22 +19,28 @@ MAX_OUTPUT_BYTES = 64 * 1024
 
 async def run_probe(probe: ProbeConfig, folder: Path) -> ProbeFinished:
     try:
-        return ProbeFinished(probe.name, _attributes(await _output(probe, folder)))
-    except TimeoutError:
-        problem = f"it gave no answer in {probe.timeout:g} s"
-    except OSError as error:
-        problem = f"{probe.command[0]} cannot be run: {error.strerror}"
+        output = await output_of(probe.command, probe.timeout, folder)
+        return ProbeFinished(probe.name, _attributes(output))
     except ValueError as error:
-        problem = str(error)
-    return ProbeFinished(probe.name, None, problem)
+        return ProbeFinished(probe.name, None, str(error))
 
 
-async def _output(probe: ProbeConfig, folder: Path) -> str:
+async def output_of(command: Sequence[str], timeout: float, folder: Path = Path("/")) -> str:
+    """What a program prints. Raises ValueError, which says what went wrong."""
+    try:
+        return await _output(command, timeout, folder)
+    except TimeoutError:
+        raise ValueError(f"it gave no answer in {timeout:g} s") from None
+    except OSError as error:
+        raise ValueError(f"{command[0]} cannot be run: {error.strerror}") from None
+
+
+async def _output(command: Sequence[str], timeout: float, folder: Path) -> str:
     process = Popen(
-        probe.command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, cwd=folder, process_group=0
+        command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, cwd=folder, process_group=0
     )
     try:
-        async with asyncio.timeout(probe.timeout):
+        async with asyncio.timeout(timeout):
             output = await _read_all(process.stdout)
             while process.poll() is None:
                 await asyncio.sleep(0.01)

@@ -10,6 +10,7 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Answer, Cause, Diagnosis, Finding, Severity, Verdict
 from scheduler_core.diagnosis.health.absent_machines import vanished_machines
 from scheduler_core.diagnosis.health.black_holes import black_holes
+from scheduler_core.diagnosis.health.containment import missing_cgroups
 from scheduler_core.diagnosis.health.daemons import daemon_findings
 from scheduler_core.diagnosis.health.negotiation import missing_negotiator
 from scheduler_core.diagnosis.health.owner_state import OWNER_STATE, owner_cause, stuck_children
@@ -64,6 +65,7 @@ def doctor(analysis: PoolAnalysis) -> list[Finding]:
         vanished_machines,
         black_holes,
         timer_findings,
+        missing_cgroups,
         failing_resources,
     )
     findings = [finding for check in checks for finding in check(analysis)]

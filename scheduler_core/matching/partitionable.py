@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
-from scheduler_core.classad import ClassAd, Context, Expr, Storable, evaluate
+from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Storable, evaluate
 from scheduler_core.classad.bulk_lookup import strings_across
+from scheduler_core.classad.values import truth
 from scheduler_core.support.caching import bounded_cache
 
 _STANDARD_RESOURCES = "Cpus Memory Disk GPUs"
@@ -17,6 +18,8 @@ Resources: TypeAlias = Mapping[str, int]
 #: Every slot has some of these, and gets them in multiples of this much.
 QUANTA: Resources = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 _HUGE = 2**62
+_Device = TypeVar("_Device")
+_FITTING_GPUS = Expr("evalInEachContext(MY.RequireGPUs, TARGET.AvailableGPUs)")
 _request_of = cache(lambda resource: Expr(f"MY.Request{resource}"))
 
 
@@ -76,6 +79,19 @@ def requested(
     return amounts
 
 
+def fitting_gpus(
+    job: ClassAd, slot: ClassAd, available: Sequence[_Device], context: Context
+) -> list[_Device]:
+    """Those of the slot's AvailableGPUs, given in its order, that meet the job's RequireGPUs."""
+    try:
+        marks = "RequireGPUs" in job and evaluate(_FITTING_GPUS, job, slot, context)
+    except BudgetExceeded:
+        return []
+    if not isinstance(marks, list | tuple):
+        return list(available)
+    return [each for each, mark in zip(available, marks, strict=False) if truth(mark) is True]
+
+
 def covers(room: Resources, request: Resources) -> bool:
     return all(amount <= room.get(name, 0) for name, amount in request.items() if amount)
 
@@ -101,12 +117,17 @@ def remainder(total: Resources, grants: Iterable[Resources]) -> Resources:
     return {name: max(0, amount) for name, amount in left.items()}
 
 
-def within_resource_limits(names: Iterable[str]) -> Expr:
+def within_resource_limits(total: Resources) -> Expr:
     """The slot's half of a match, as a startd writes it."""
-    clauses = (
+    clauses = [
         f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}"
         if name in QUANTA
         else f"(TARGET.Request{name} =?= undefined || MY.{name} >= TARGET.Request{name})"
-        for name in names
-    )
+        for name in total
+    ]
+    if total.get("GPUs"):
+        clauses.append(
+            "(TARGET.RequestGPUs =?= undefined || TARGET.RequireGPUs =?= undefined"
+            " || countMatches(TARGET.RequireGPUs, MY.AvailableGPUs) >= TARGET.RequestGPUs)"
+        )
     return Expr(f"({' && '.join(clauses)})")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, TypeVar
 
-from scheduler_core.classad import ClassAd, Context, Expr, holds
+from scheduler_core.classad import UNDEFINED, ClassAd, Context, Expr, holds
 from scheduler_core.classad.arguments import split_arguments
 
 _REF = re.compile(r"(?:(.+)#)?([0-9]{1,9})(?:\.([0-9]{1,9}))?")
@@ -174,6 +174,15 @@ class Factory:
         is_here = not self.id.schedd or ref.schedd in ("", self.id.schedd)
         procs = range(made, made + self.unmade)
         return is_here and ref.cluster == self.id.cluster and (ref.proc or 0) in procs
+
+
+#: Each of these asks for a container. The last is the image itself, as many sites have it.
+CONTAINER_REQUESTS = ("WantContainer", "WantDocker", "SingularityImage")
+
+
+def wants_container(job: ClassAd) -> bool:
+    exprs = filter(None, map(job.get, CONTAINER_REQUESTS))
+    return any(expr.literal not in (False, "", UNDEFINED) for expr in exprs)
 
 
 #: What every job in a snapshot has, if it has it at all: enough for tables, plans and previews.

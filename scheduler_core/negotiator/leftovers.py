@@ -4,11 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Storable, evaluate
+from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Storable
 from scheduler_core.matching.match import matches
-from scheduler_core.matching.partitionable import Resources, carve, requested, resources_of
-
-_FITTING_GPUS = Expr("evalInEachContext(MY.RequireGPUs, TARGET.AvailableGPUs)")
+from scheduler_core.matching.partitionable import (
+    Resources,
+    carve,
+    fitting_gpus,
+    requested,
+    resources_of,
+)
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,5 @@ class Leftovers:
 
     def _gpus_left(self, job: ClassAd, count: int) -> Storable:
         names = self.slot["AvailableGPUs"].text.strip("{} ").split(",")
-        fitting = names
-        marks = "RequireGPUs" in job and evaluate(_FITTING_GPUS, job, self.slot, self.context)
-        if isinstance(marks, list | tuple):
-            fitting = [name for name, mark in zip(names, marks, strict=False) if mark is True]
-        taken = fitting[:count]
+        taken = fitting_gpus(job, self.slot, names, self.context)[:count]
         return Expr(f"{{{','.join(name for name in names if name not in taken)}}}")

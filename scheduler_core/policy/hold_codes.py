@@ -4,6 +4,7 @@ from enum import IntEnum
 
 
 class HoldCode(IntEnum):
+    UNSPECIFIED = 0
     USER_REQUEST = 1
     JOB_POLICY = 3
     #: HTCondor's JobPolicyUndefined. Here: one of the job's expressions ran out of budget.
@@ -25,6 +26,8 @@ class HoldCode(IntEnum):
     OUTPUT_TOO_LARGE = 33
     OUT_OF_RESOURCES = 34
     BAD_DOCKER_IMAGE = 35
+    FAILED_TO_CHECKPOINT = 36
+    CONTAINER_TEST_FAILED = 45
     JOB_DURATION = 46
     EXECUTE_DURATION = 47
     #: Our own codes: a schedd refused the job, or has lost track of it.
@@ -38,3 +41,5 @@ DELIBERATE_HOLDS = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD, HoldCode.
 POLICY_HOLDS = (HoldCode.JOB_POLICY, HoldCode.MACHINE_POLICY, HoldCode.SYSTEM_POLICY)
 #: The codes from 1000 end a run and leave the job idle.
 VACATE_CODES = range(1000, 2000)
+#: The subcodes of a job that used more memory or disk than its slot has.
+OVER_MEMORY, OVER_DISK = 102, 104

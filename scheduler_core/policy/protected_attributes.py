@@ -1,6 +1,10 @@
 """Which of a job's attributes its owner may set, edit and show. All names are in lower case."""
 
+from collections.abc import Mapping
+
 from scheduler_core.classad import ClassAd
+from scheduler_core.model.job import CONTAINER_REQUESTS
+from scheduler_core.support.urls import without_tokens
 
 _IDENTITY = """
     clusterid procid globaljobid owner user osuser qdate mytype targettype totalsubmitprocs
@@ -12,6 +16,7 @@ _STATUS = """
     holdreasonsubcode lastholdreason lastholdreasoncode lastholdreasonsubcode releasereason
     removereason vacatereason lastvacatetime exitcode exitsignal exitbysignal exitstatus waitreason
     waitcode waituntil leasestate leaseexpires leaseproblem nummissedruns lastmissedruntime
+    jobmaterializedate jobmaterializenextprocid jobmaterializepaused
 """
 _RUNS = """
     runid jobpid remotehost lastremotehost assignedgpus jobstartdate jobcurrentstartdate
@@ -30,9 +35,13 @@ RESERVED = frozenset((_IDENTITY + _STATUS + _RUNS + _USAGE).split())
 #: Attributes that a submit gives, and nobody can edit.
 _FIXED_AT_SUBMIT = frozenset({
     "cmd", "transferexecutable", "jobuniverse", "gridresource", "niceuser", "imagesize",
-    "diskusage", "executablesize",
+    "diskusage", "executablesize", "jobmaterializelimit", "jobmaterializemaxidle",
+    *map(str.lower, CONTAINER_REQUESTS),
 })  # fmt: skip
 _PRIVATE = ("environment", "env", "ec2userdata")
+_WITH_URLS = (
+    "transferinput", "transferoutputremaps", "outputdestination", "containerimagefullpath",
+)  # fmt: skip
 
 
 def why_not_editable(attribute: str, *, is_running: bool) -> str:
@@ -53,4 +62,14 @@ def is_private(attribute: str) -> bool:
 
 def without_private(ad: ClassAd) -> ClassAd:
     """The ad as users other than its owner may see it."""
-    return ad.without(*_PRIVATE)
+    urls = {ad.spelling(name): ad.string(name) for name in _WITH_URLS if "://" in ad.string(name)}
+    return ad.without(*_PRIVATE).updated({name: without_tokens(url) for name, url in urls.items()})
+
+
+def public_texts(texts: Mapping[str, str]) -> dict[str, str]:
+    """As `without_private`, for attributes that are given as their texts."""
+    return {
+        name: without_tokens(text) if name.lower() in _WITH_URLS else text
+        for name, text in texts.items()
+        if not is_private(name)
+    }

@@ -126,6 +126,14 @@ class ProbeFinished:
 
 
 @dataclass(frozen=True, slots=True)
+class HostExamined:
+    """What took a program's run to find out about the host. It replaces these fields of Host."""
+
+    attributes: ClassAd
+    gpus: Mapping[str, ClassAd]
+
+
+@dataclass(frozen=True, slots=True)
 class Usage:
     """What a run's whole process tree has used so far."""
 
@@ -156,6 +164,14 @@ class RunWaiting:
 class RunMeasured:
     run: RunId
     usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class ScratchMeasured:
+    run: RunId
+    disk_kb: int
+    #: The folder has grown, and takes up more than is left on its nearly full disk.
+    fills_disk: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,8 +237,10 @@ class RunEnded:
 
 
 Request: TypeAlias = Submit | ActOnJobs | ActOnMachines
-RunReport: TypeAlias = RunStarted | RunWaiting | RunMeasured | RunNoted | RunSilent | RunEnded
-HostReport: TypeAlias = Heartbeat | WorkerLost | ProbeFinished
+RunReport: TypeAlias = (
+    RunStarted | RunWaiting | RunMeasured | ScratchMeasured | RunNoted | RunSilent | RunEnded
+)
+HostReport: TypeAlias = Heartbeat | WorkerLost | ProbeFinished | HostExamined
 Event: TypeAlias = (
     Request | ReserveCluster | SetUsage | Reschedule | Reconfigure | RunReport | HostReport | Tick
 )

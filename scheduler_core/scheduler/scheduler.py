@@ -4,6 +4,7 @@ import json
 import math
 import random
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import PoolConfig
@@ -12,16 +13,17 @@ from scheduler_core.policy.job_policy import JobPolicy
 from scheduler_core.policy.protected_attributes import without_private
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import Run
-from scheduler_core.scheduler.events import Caller, Event, Request
+from scheduler_core.scheduler.events import Caller, Event, Request, RunId
 from scheduler_core.scheduler.lifecycle import idle_jobs, leases
 from scheduler_core.scheduler.matchmaking import cycle
-from scheduler_core.scheduler.schedd import client_ads, periodic_policy, recovery
+from scheduler_core.scheduler.schedd import client_ads, factories, periodic_policy, recovery
 from scheduler_core.scheduler.schedd.actions import act_on_job, act_on_machine, set_usage
 from scheduler_core.scheduler.schedd.backend_reports import handle_report
+from scheduler_core.scheduler.schedd.slot_limits import most_memory
 from scheduler_core.scheduler.schedd.submit import reserve_cluster, submit
 from scheduler_core.scheduler.startd import reconfig
 from scheduler_core.scheduler.startd.opening_hours import apply_opening_hours
-from scheduler_core.scheduler.startd.slot_ads import slot_ads
+from scheduler_core.scheduler.startd.slot_ads import claimed_ad, machine_ad, slot_ads
 from scheduler_core.scheduler.state.jobs import Phase
 from scheduler_core.scheduler.state.saved_form import RECEIPT, encode, write_unsaved
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
@@ -60,6 +62,7 @@ class Scheduler:
         state = self._state
         self._move_clock(now)
         state.out.reply = self._handle(event)
+        factories.materialize_for_changes(state)
         periodic_policy.schedule_checks(state)
         cycle.schedule_cycle(state)
         write_unsaved(state)
@@ -81,6 +84,10 @@ class Scheduler:
         return self._state.config
 
     @property
+    def host(self) -> Host:
+        return self._state.host
+
+    @property
     def revision(self) -> int:
         """A counter that rises with every change that a client could see, other than time."""
         return self._state.revision
@@ -88,6 +95,9 @@ class Scheduler:
     @property
     def job_count(self) -> int:
         return len(self._state.jobs)
+
+    def has_job(self, job: JobId) -> bool:
+        return job in self._state.jobs
 
     def is_admin(self, caller: Caller) -> bool:
         return self._state.is_admin(caller)
@@ -104,6 +114,18 @@ class Scheduler:
         runs = self._state.runs.values()
         return [run.for_backend() for run in runs if run.phase is not Phase.PREPARING]
 
+    def slot_of(self, run_id: RunId) -> ClassAd:
+        """The ad of a local run's slot. It is empty if the run has ended."""
+        state = self._state
+        if (run := state.runs.get(run_id)) is None:
+            return ClassAd()
+        return claimed_ad(state, machine_ad(state, state.machines[run.grant.machine]), run)
+
+    def memory_limit(self, run_id: RunId) -> int:
+        """The MB that a local run may use just now, or 0 if it has ended."""
+        run = self._state.runs.get(run_id)
+        return most_memory(self._state, run) if run else 0
+
     def kept_runs(self) -> list[Run]:
         """The runs that have ended, and whose undelivered output a backend must keep."""
         return [job.for_backend(job.kept_run) for job in self._state.jobs.values() if job.kept_run]
@@ -116,6 +138,10 @@ class Scheduler:
         The call itself can raise the revision, so read that afterwards.
         """
         return client_ads.job_views(self._state, viewer, refs, since)
+
+    def factories(self, viewer: Caller) -> list[ClassAd]:
+        ads = map(factories.factory_ad, self._state.factories.values())
+        return [self.redacted(viewer, ad) for ad in ads]
 
     def redacted(self, viewer: Caller, ad: ClassAd) -> ClassAd:
         """A job's ad as this viewer may see it."""
@@ -167,6 +193,9 @@ class Scheduler:
                 leases.worker_lost(state, event)
             case events.ProbeFinished():
                 reconfig.probe_finished(state, event)
+            case events.HostExamined():
+                state.host = replace(state.host, attributes=event.attributes, gpus=event.gpus)
+                reconfig.configure_machines(state)
             case _:
                 handle_report(state, event)
         return None

@@ -1,5 +1,6 @@
 """What goes into a step of the scheduler besides the event, and what comes out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from enum import IntEnum
@@ -28,6 +29,10 @@ class Host:
     zone: tzinfo = UTC
     #: Attributes of every slot ad: Arch, OpSys, OpSysAndVer and the like.
     attributes: ClassAd = field(default_factory=ClassAd)
+    #: Each GPU's properties, by its number for CUDA_VISIBLE_DEVICES.
+    gpus: Mapping[str, ClassAd] = field(default_factory=dict)
+    #: Why jobs are not kept in cgroups; empty if they are, or if nothing really runs.
+    cgroup_problem: str = ""
     #: The backends that this host has. A job that needs another is refused.
     backends: frozenset[str] = frozenset({LOCAL_BACKEND})
 

@@ -33,7 +33,7 @@ def replace_file(path: Path, text: str) -> None:
     sync_folder(path.parent)
 
 
-def sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path | str) -> None:
     """Flush a folder, so that a new or renamed file's name is not lost. Raises OSError."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -1,12 +1,28 @@
 """URLs among a job's files, and the tokens that they may carry."""
 
 import re
+from typing import NamedTuple
 
+#: The schemes that need no plug-in.
+BUILT_IN_METHODS = ("file", "http", "https")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
-# A list of files is parted by commas, and remaps by semicolons. The bound keeps the search linear.
-_URL = re.compile(
-    r"""://(?:[^\s/?#,;"]{0,4000}@)?([^\s?#,;"]*)(?:[?#](?:[^\s,;"]*[^\s,;"':)])?)?"""
-)
+# In a list, a query takes the names after it along. The bound keeps the search linear.
+_IN_TEXT = re.compile(r"""://(?:[^\s/?#"]{0,4000}@)?([^\s?#,;"]*)(?:[?#](?:[^\s"]*[^\s"':)])?)?""")
+_PARTS = re.compile(r"([^:]*://)(?:([^/?#]*)@)?([^?#]*)(.*)", re.DOTALL)
+
+
+class Url(NamedTuple):
+    #: The URL without the other two parts, in which a token may be.
+    bare: str
+    login: str
+    #: The query or the fragment, with its `?` or `#`.
+    query: str
+
+    @classmethod
+    def of(cls, name: str) -> "Url":
+        """A plain path is all `bare`."""
+        parts = _PARTS.fullmatch(name) if transfer_method(name) else None
+        return cls(parts[1] + parts[3], parts[2] or "", parts[4]) if parts else cls(name, "", "")
 
 
 def transfer_method(name: str) -> str:
@@ -18,9 +34,17 @@ def transfer_method(name: str) -> str:
 
 def file_name(name: str) -> str:
     """The last part of a path or a URL, which is the file's name in the scratch folder."""
-    return (without_tokens(name) if transfer_method(name) else name).rpartition("/")[2]
+    return Url.of(name).bare.rpartition("/")[2]
 
 
 def without_tokens(text: str) -> str:
     """`text`, with no user, password, query or fragment in any of its URLs."""
-    return _URL.sub(r"://\1", text)
+    return _IN_TEXT.sub(r"://\1", text)
+
+
+def inside(place: str, name: str) -> str:
+    """`name` within a folder or a URL, unless it is a whole path or URL itself."""
+    if not place or name.startswith("/") or transfer_method(name):
+        return name
+    query = Url.of(place).query
+    return f"{place.removesuffix(query).rstrip('/')}/{name}{query}"

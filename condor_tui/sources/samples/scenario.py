@@ -19,7 +19,7 @@ from pathlib import Path
 
 from condor_tui.common.log_setup import start_log
 from scheduler_core.backends.local.processes import signal_on_parents_death
-from scheduler_core.backends.local.sandbox import remove_scratch
+from scheduler_core.backends.local.scratch import remove_scratch
 from scheduler_core.daemon.host import local_zone
 from scheduler_core.daemon.service import Service, running
 from scheduler_core.files.pool_toml.file import load_pool_config

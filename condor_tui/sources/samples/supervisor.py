@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from scheduler_core.backends.local import processes
-from scheduler_core.backends.local.sandbox import remove_scratch
+from scheduler_core.backends.local.scratch import remove_scratch
 
 _KILL_SECONDS = 10
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)

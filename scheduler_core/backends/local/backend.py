@@ -7,20 +7,30 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
+from scheduler_core.backends.local.cgroups import Cgroup
+from scheduler_core.backends.local.disk_usage import fills_disk, kilobytes_in
 from scheduler_core.backends.local.force_stop import remove_leftovers, revoke
+from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
 from scheduler_core.backends.local.run_record import ExitKind, RunExit, RunRecord, SupervisorCommand
-from scheduler_core.backends.local.sandbox import CANNOT_EXECUTE, Launch, has_undelivered_output
+from scheduler_core.backends.local.spool import Spool
 from scheduler_core.backends.local.worker_pool import WorkerPool
+from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.matching.match_macros import EXPANDED, MacroError, expanded_attributes
+from scheduler_core.model import Job
+from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import Run, Signal
 from scheduler_core.scheduler.events import RunId
+from scheduler_core.scheduler.scheduler import Scheduler
+from scheduler_core.support.throttle import Throttle
 from scheduler_core.wire.frames import Message
 
 _log = logging.getLogger(__name__)
@@ -30,10 +40,26 @@ _RETRY_SECONDS = 5
 _ORPHAN_KILL_SECONDS = 20
 _TERMINALS = ("/dev/pts/[0-9]*", "/dev/tty[0-9]")
 _RESCAN_SECONDS = 2
+#: After measuring the scratch folders, rest this many times as long as that took.
+_REST_PER_SECOND = 10
+#: No slot has less disk than this.
+_SMALLEST_DISK_KB = 1024
+#: A job with no stated request must leave the rest of the host's memory to the system.
+_SHARE_OF_MEMORY = 0.9
 
 
 class LocalBackend(Backend):
-    def __init__(self, state_dir: Path, report: Report, *, has_rebooted: bool) -> None:
+    def __init__(
+        self,
+        state_dir: Path,
+        report: Report,
+        scheduler: Callable[[], Scheduler],
+        *,
+        has_rebooted: bool,
+        cgroup: str,
+    ) -> None:
+        """With a `cgroup`, each run gets one of its own under that."""
+        self._scheduler, self._cgroup, self._spool = scheduler, cgroup, Spool(state_dir / "spool")
         self._records, self._scratch = state_dir / "runs", state_dir / "scratch"
         for folder in (self._records, self._scratch):
             folder.mkdir(0o700, exist_ok=True)
@@ -43,12 +69,19 @@ class LocalBackend(Backend):
         self._runs: dict[RunId, Run] = {}
         #: The runs whose start is not reported yet, with the launch if we may still make it.
         self._unstarted: dict[RunId, Launch | None] = {}
+        self._executing_since: dict[RunId, int] = {}
         self._revoking: set[RunId] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._disk_throttle = Throttle(_REST_PER_SECOND)
+        #: By scratch folder, its KB when it was last measured.
+        self._disk_used: dict[str, int] = {}
 
     def configure(self, config: PoolConfig, machines: list[str]) -> None:
-        self._config = config
+        self._config, self._disk_throttle.shortest = config, config.usage_interval / 2
         self.workers.keep(machines)
+
+    def scratch_parent(self, uid: int) -> str:
+        return self._config.scratch or str(self._scratch if uid == os.getuid() else _SHARED_SCRATCH)
 
     def recover(self, runs: list[Run]) -> None:
         """End the runs that the queue does not list. Raises OSError if one cannot be ended."""
@@ -68,26 +101,49 @@ class LocalBackend(Backend):
             # a run whose record has been and gone. So its absence proves nothing.
             if self._has_rebooted or run.id not in names:
                 self._record(run.id).revoke()
+        self._spool.report_unlisted(self._scheduler().has_job)
+        self._in_background(asyncio.to_thread(self._spool.clear))
 
     def start(self, run: Run) -> None:
-        record = self._record(run.id)
-        default = self._scratch if run.uid == os.getuid() else _SHARED_SCRATCH
-        parent = self._config.scratch or default
-        has_gpus = any(machine.gpus for machine in self._config.machines.values())
+        record, parent = self._record(run.id), self.scratch_parent(run.uid)
         try:
             if record.is_claimed:
                 return self.adopt(run)
             record.prepare(f"{parent}/condor-{run.job}-{secrets.token_hex(6)}", run.uid)
-            self._unstarted[run.id] = launch_of(run, record.scratch, pool_has_gpus=has_gpus)
+            self._unstarted[run.id] = self._launch(run, record)
         except OSError as error:
-            return self._give_up(run.id, f"its record cannot be made: {error.strerror}")
+            return self._give_up(run.id, f"{error.filename} cannot be made: {error.strerror}")
+        except MacroError as error:
+            failed = events.RunFailed(str(error), HoldCode.UNSPECIFIED)
+            return self._report(events.RunEnded(run.id, failed))
         except ValueError as error:
-            failed = events.RunFailed(f"The job's ad cannot be run: {error}", CANNOT_EXECUTE)
+            reason = f"The job's ad cannot be run: {error}"
+            failed = events.RunFailed(reason, HoldCode.CANNOT_EXECUTE)
             return self._report(events.RunEnded(run.id, failed))
         return self._watch(run)
 
+    def _launch(self, run: Run, record: RunRecord) -> Launch:
+        slot = self._scheduler().slot_of(run.id).updated({"CondorScratchDir": record.scratch})
+        if expanded := expanded_attributes(run.ad, slot):
+            noted = {f"{EXPANDED}{name}": text for name, text in expanded.items()}
+            self._report(events.RunNoted(run.id, ClassAd(noted)))
+            run = replace(run, ad=run.ad.updated(expanded))
+        launch = launch_of(run, slot, record.scratch, self._config)
+        if launch["checkpoints"] and launch["transfer"]:
+            launch["checkpoints"]["folder"] = self._spool.folder_for(run.job, run.ad, run.uid)
+        if self._cgroup:
+            record.note_cgroup(f"{self._cgroup}/run-{run.id}")
+            Cgroup(record.cgroup).create(slot.integer("Cpus", 1), self._memory_limit(run))
+        return launch
+
+    def _memory_limit(self, run: Run) -> int:
+        scheduler = self._scheduler()
+        most = max(scheduler.host.memory_mb * _SHARE_OF_MEMORY, run.ad.integer("MemoryProvisioned"))
+        return int(min(scheduler.memory_limit(run.id) or most, most))
+
     def adopt(self, run: Run) -> None:
         self._unstarted[run.id] = None
+        self._note_checkpoint(run)
         if self._record(run.id).is_supervised:
             self._watch(run)
         else:
@@ -105,10 +161,16 @@ class LocalBackend(Backend):
 
     def forget(self, run: Run) -> None:
         record = self._record(run.id)
-        if os.path.lexists(record.scratch):
+        if os.path.lexists(record.scratch) or os.path.lexists(record.cgroup):
             self._in_background(asyncio.to_thread(remove_leftovers, record))
         else:
             record.remove()
+
+    def forget_jobs(self, finished: Iterable[Job]) -> None:
+        """Remove the checkpoints of jobs that have left the queue."""
+        started = (job for job in finished if job.ad.integer("NumShadowStarts"))
+        if sum(self._spool.discard(job.id, job.ad) for job in started):
+            self._in_background(asyncio.to_thread(self._spool.clear))
 
     async def close(self) -> None:
         await self.workers.close()
@@ -140,10 +202,38 @@ class LocalBackend(Backend):
             case "usage":
                 for run, usage in message["runs"].items():
                     self._report(events.RunMeasured(run, events.Usage(*usage)))
+                for run in message["runs"].keys() & self._runs.keys():
+                    self._note_checkpoint(self._runs[run])
+                    self._follow_memory_limit(self._runs[run])
+                if self._disk_throttle.is_due:
+                    self._disk_throttle.begin()
+                    self._in_background(self._measure_disk())
             case "cannot-start":
                 self._give_up(message["run"], f"no process can be made: {message['problem']}")
             case "gone" if message["run"] in self._runs:
                 self._finish(message["run"])
+
+    def _note_checkpoint(self, run: Run) -> None:
+        """A job's allowed_execute_duration counts from its last checkpoint."""
+        since = run.ad.flag("WantFTOnCheckpoint") and self._record(run.id).executing_since
+        if since and since != self._executing_since.get(run.id):
+            self._executing_since[run.id] = since
+            self._report(events.RunNoted(run.id, ClassAd({"JobCurrentStartExecutingDate": since})))
+
+    def _follow_memory_limit(self, run: Run) -> None:
+        """A job with no stated request may use what is free, and that changes."""
+        if self._cgroup and (folder := self._record(run.id).cgroup):
+            with suppress(OSError):
+                Cgroup(folder).limit_memory(self._memory_limit(run))
+
+    async def _measure_disk(self) -> None:
+        runs = {self._record(run).scratch: run for run in self._runs}
+        before, self._disk_used = self._disk_used, await asyncio.to_thread(kilobytes_in, runs)
+        self._disk_throttle.finish()
+        for folder, used in self._disk_used.items():
+            if used > _SMALLEST_DISK_KB:
+                is_filling = used > before.get(folder, 0) and fills_disk(folder, used)
+                self._report(events.ScratchMeasured(runs[folder], used, is_filling))
 
     def _note_starts(self, runs: list[RunId]) -> None:
         for run in runs:
@@ -192,6 +282,7 @@ class LocalBackend(Backend):
             self._note_starts([run])
         self._runs.pop(run, None)
         self._unstarted.pop(run, None)
+        self._executing_since.pop(run, None)
         if end := record.read_exit():
             usage = events.Usage(*end.usage, disk_kb=record.disk_kb)
             self._report(events.RunEnded(run, _ending(end, _kept_folder(record)), usage, end.at))
@@ -215,7 +306,11 @@ def _end_orphans(orphans: dict[RunId, RunRecord]) -> None:
 
 
 def _kept_folder(record: RunRecord) -> str:
-    is_kept = has_undelivered_output(record.read_exit()) and os.path.lexists(record.scratch)
+    is_kept = (
+        (end := record.read_exit())
+        and end.has_undelivered_output
+        and os.path.lexists(record.scratch)
+    )
     return record.scratch if is_kept else ""
 
 

@@ -6,9 +6,10 @@ import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from scheduler_core.backends.local.cgroups import Cgroup
+from scheduler_core.backends.local.launch import MARKER
 from scheduler_core.backends.local.processes import ProcessId, ProcessTable, kill_all
 from scheduler_core.backends.local.run_record import RunRecord
-from scheduler_core.backends.local.sandbox import MARKER
 
 _CONFIRM_SECONDS = 1
 
@@ -35,24 +36,28 @@ def _finder(runs: Mapping[str, RunRecord]) -> Callable[[], list[ProcessId]]:
     roots = [root for record in runs.values() for root in (record.supervisor, record.job) if root]
     # If a supervisor was killed, its orphans are found by the variable that they inherited.
     orphaned = [run for run, record in runs.items() if not record.is_supervised]
+    cgroups = [Cgroup(record.cgroup) for record in runs.values() if record.cgroup]
 
     def members() -> list[ProcessId]:
         table = ProcessTable()
-        trees = table.trees([*roots, *table.with_variable(MARKER, orphaned)])
+        contained = table.with_pids({pid for cgroup in cgroups for pid in cgroup.pids()})
+        trees = table.trees([*roots, *contained, *table.with_variable(MARKER, orphaned)])
         return [each.id for each in trees if not each.is_dead]
 
     return members
 
 
 def remove_leftovers(record: RunRecord) -> None:
-    """Remove the record, and the scratch folder if the supervisor did not live to do so."""
+    """Remove the record, and what the supervisor did not live to remove."""
     if os.path.lexists(record.scratch):
         with suppress(OSError, KeyError):
-            _remove_as(record.scratch_owner, record.scratch)
+            remove_as(record.scratch_owner, record.scratch)
+    if record.cgroup:
+        Cgroup(record.cgroup).remove()
     record.remove()
 
 
-def _remove_as(uid: int, folder: str) -> None:
+def remove_as(uid: int, folder: str) -> None:
     is_ours = uid == os.getuid()
     subprocess.run(
         ["/bin/sh", "-c", '[ -L "$0" ] || chmod -R u+rwx "$0"; rm -rf "$0"', folder],

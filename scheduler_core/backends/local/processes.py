@@ -4,7 +4,7 @@ import ctypes
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -123,6 +123,9 @@ class ProcessTable:
                 found[each] = self._by_id[each]
                 pending += self._children.get(each.pid, ())
         return list(found.values())
+
+    def with_pids(self, pids: Collection[int]) -> list[ProcessId]:
+        return [each for each in self._by_id if each.pid in pids] if pids else []
 
     def with_variable(self, name: str, values: Iterable[str]) -> list[ProcessId]:
         entries = {f"{name}={value}".encode() for value in values}

@@ -13,6 +13,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from scheduler_core.backends.local.processes import ProcessId, boot_id, identify, is_alive
+from scheduler_core.policy.hold_codes import HoldCode
 
 _REVOKED = "revoked"
 
@@ -45,6 +46,11 @@ class RunExit(NamedTuple):
     #: The exit code, or the signal's number.
     number: int = 0
     failure: RunFailure | None = None
+
+    @property
+    def has_undelivered_output(self) -> bool:
+        """Whether scratch has the only copy of the output, and so stays until ForgetRun."""
+        return self.failure is not None and self.failure.hold_code == HoldCode.OUTPUT_TRANSFER
 
 
 class SupervisorCommand(StrEnum):
@@ -85,7 +91,13 @@ class RunRecord:
             self._note("claim", _REVOKED)
 
     def note_job(self, job: ProcessId) -> None:
-        self._note("job", _describe(job))
+        """Note the job's process. After a checkpoint, a new one takes its place."""
+        self._note("next-job", _describe(job))
+        os.replace(f"{self.folder}/next-job", f"{self.folder}/job")
+
+    def note_cgroup(self, folder: str) -> None:
+        with suppress(FileExistsError):
+            self._note("cgroup", folder)
 
     def note_disk(self, kilobytes: int) -> None:
         self._note("disk", str(kilobytes))
@@ -93,6 +105,17 @@ class RunRecord:
     @property
     def disk_kb(self) -> int:
         return int(self._read_note("disk") or 0)
+
+    @property
+    def cgroup(self) -> str:
+        return self._read_note("cgroup")
+
+    @property
+    def executing_since(self) -> int:
+        """When the job's program was last executed, or 0."""
+        with suppress(OSError):
+            return int(os.lstat(f"{self.folder}/job").st_mtime)
+        return 0
 
     @property
     def scratch(self) -> str:

@@ -1,99 +1,51 @@
-"""What a run is to execute, and the steps that touch its owner's files, each run as that user."""
+"""Setting up a job's sandbox and executing its program. These steps run as the job's owner."""
 
 import errno
 import mmap
 import os
-import secrets
-import shutil
 import signal
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn, TypedDict
+from typing import NamedTuple, NoReturn
 
-from scheduler_core.backends.local.run_record import RunExit, RunFailure
+from scheduler_core.backends.local import container
+from scheduler_core.backends.local.launch import Launch, failing_as
+from scheduler_core.backends.local.scratch import copy_of_executable, enter_directory, make_scratch
+from scheduler_core.backends.local.transfer.checkpoints import restore_checkpoint
+from scheduler_core.backends.local.transfer.files import Manifest, transfer_input
+from scheduler_core.policy.hold_codes import HoldCode
 
-#: Every process of a run inherits this variable, which finds them if their supervisor is killed.
-MARKER = "_CONDOR_RUN_ID"
-# HTCondor's hold codes.
-CANNOT_EXECUTE, _BAD_OUTPUT, _BAD_INPUT = 6, 7, 8
-TRANSFER_OUTPUT, _TRANSFER_INPUT, _BAD_DIRECTORY = 12, 13, 14
-
-_BLOCK_BYTES = 512
 _ELF = b"\x7fELF"
 _SIGNALS = {*signal.Signals} - {signal.SIGKILL, signal.SIGSTOP}
 
-#: The size and time of each file that the scratch folder held at the start.
-Manifest = dict[str, list[int]]
+
+class Sandbox(NamedTuple):
+    manifest: Manifest
+    #: The path of the container's image, now that it is ready.
+    image: str
 
 
-class Transfer(TypedDict):
-    executable: bool
-    inputs: list[str]
-    #: The files to copy back, or None for every new or changed file at the top of scratch.
-    outputs: list[str] | None
-    remaps: dict[str, str]
-    only_on_success: bool
+def set_up(launch: Launch) -> Sandbox:
+    """Make the scratch folder, with the job's input, its last checkpoint and its image."""
+    enter_directory(launch)
+    make_scratch(launch)
+    transfer, checkpoints, wanted = launch["transfer"], launch["checkpoints"], launch["container"]
+    manifest = transfer_input(launch, transfer) if transfer else {}
+    if checkpoints and checkpoints["folder"]:
+        restore_checkpoint(launch, checkpoints["folder"])
+    image = container.prepare_container(launch, wanted, _command(launch)[0]) if wanted else ""
+    return Sandbox(manifest, image)
 
 
-class Launch(TypedDict):
-    uid: int
-    executable: str
-    #: The argv, which begins with the program's own name.
-    arguments: list[str]
-    environment: dict[str, str]
-    #: The job's initial directory. Its streams and transfers are relative to this.
-    directory: str
-    input: str
-    output: str
-    error: str
-    scratch: str
-    #: What to copy, or None if the job runs in `directory` and not in `scratch`.
-    transfer: Transfer | None
-
-
-class StepFailed(Exception):
-    def __init__(self, failure: RunFailure) -> None:
-        self.failure = failure
-
-
-@contextmanager
-def failing_as(hold_code: int, what: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        number = getattr(error, "errno", None) or 0
-        cause = getattr(error, "strerror", None) or error
-        failure = RunFailure(hold_code, number, f"{what}: {cause} (errno {number})")
-        raise StepFailed(failure) from None
-
-
-def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
-    _enter_directory(launch)
-    _make_scratch(launch)
-    scratch = launch["scratch"]
-    for source in transfer["inputs"]:
-        with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
-            _copy_tree(source, os.path.join(scratch, os.path.basename(source)), shutil.copy)
-    source, program = launch["executable"], _copy_of_executable(launch)
-    if transfer["executable"]:
-        with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
-            # The executable may be among the inputs too, and read-only.
-            with suppress(FileNotFoundError):
-                os.unlink(program)
-            shutil.copyfile(source, program)
-            os.chmod(program, 0o755)
-    return _list_files(scratch)
-
-
-def execute(launch: Launch) -> NoReturn:
+def execute(launch: Launch, *, is_set_up: bool) -> NoReturn:
     os.setpgid(0, 0)
-    _prepare(launch)
+    _prepare(launch, is_set_up=is_set_up)
     # Python ignores some signals, as may whoever started the daemon, and exec would keep that.
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    with _executing(launch) as (program, arguments):
-        os.execve(program, arguments, launch["environment"])
+    with _executing(launch) as (program, arguments, environment):
+        os.execve(program, arguments, environment)
 
 
 def can_spawn(launch: Launch) -> bool:
@@ -105,12 +57,11 @@ def can_spawn(launch: Launch) -> bool:
     )
 
 
-def spawn(launch: Launch) -> int:
+def spawn(launch: Launch, *, is_set_up: bool) -> int:
     """Do as `execute` does in a child, without the cost of a fork. Returns the pid."""
     try:
-        _prepare(launch)
-        with _executing(launch) as (program, arguments):
-            environment = launch["environment"]
+        _prepare(launch, is_set_up=is_set_up)
+        with _executing(launch) as (program, arguments, environment):
             return os.posix_spawn(program, arguments, environment, setpgroup=0, setsigdef=_SIGNALS)
     finally:
         detach()
@@ -123,22 +74,27 @@ def detach() -> None:
         _open_as(number, os.devnull, os.O_RDWR)
 
 
-def _prepare(launch: Launch) -> None:
-    _enter_directory(launch)
+def _prepare(launch: Launch, *, is_set_up: bool) -> None:
+    enter_directory(launch)
     _open_streams(launch)
-    if launch["transfer"]:
-        with failing_as(CANNOT_EXECUTE, f"Cannot enter the scratch folder {launch['scratch']}"):
+    if not is_set_up:
+        make_scratch(launch)
+    elif launch["transfer"]:
+        problem = f"Cannot enter the scratch folder {launch['scratch']}"
+        with failing_as(HoldCode.CANNOT_EXECUTE, problem):
             os.chdir(launch["scratch"])
-    else:
-        _make_scratch(launch)
 
 
 @contextmanager
-def _executing(launch: Launch) -> Iterator[tuple[str, list[str]]]:
-    with failing_as(CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
-        program, arguments = _command(launch)
+def _executing(launch: Launch) -> Iterator[tuple[str, list[str], dict[str, str]]]:
+    """The program to start, with its argv and its environment."""
+    with failing_as(HoldCode.CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
+        (program, arguments), environment = _command(launch), launch["environment"]
+        if wanted := launch["container"]:
+            program, arguments = wanted["apptainer"], container.command(launch, wanted, arguments)
+            environment = container.environment(launch, wanted)
         try:
-            yield program, arguments
+            yield program, arguments, environment
         except OSError as error:
             raise OSError(error.errno, f"{error.strerror}{_hint(program, error)}") from None
 
@@ -158,60 +114,11 @@ def _hint(program: str, error: OSError) -> str:
     return ""
 
 
-def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> None:
-    """Copy back all that can be copied, before reporting the first file that cannot."""
-    _enter_directory(launch)
-    scratch, names = launch["scratch"], transfer["outputs"]
-    if names is None:
-        with failing_as(TRANSFER_OUTPUT, f"Transfer output files failure: reading {scratch}"):
-            files = _list_files(scratch)
-        if transfer["executable"]:
-            # If the job has changed its copy, that must not replace the original.
-            files.pop(os.path.basename(_copy_of_executable(launch)), None)
-        names = [name for name, stamp in files.items() if before.get(name) != stamp]
-    failures = []
-    for name in names:
-        last = os.path.basename(name)
-        destination = transfer["remaps"].get(name) or transfer["remaps"].get(last) or last or "."
-        try:
-            with failing_as(TRANSFER_OUTPUT, f"Transfer output files failure: sending {name}"):
-                _copy_tree(os.path.join(scratch, name), destination, _replace_whole)
-        except StepFailed as failed:
-            failures.append(failed)
-    if failures:
-        raise failures[0]
-
-
-def has_undelivered_output(end: RunExit | None) -> bool:
-    """Whether scratch holds the only copy of the output, and stays until the run is forgotten."""
-    return bool(end and end.failure and end.failure.hold_code == TRANSFER_OUTPUT)
-
-
-def remove_scratch(scratch: str) -> int:
-    """Remove a scratch folder. Returns the KB that it took up."""
-    # Jobs leave read-only folders behind, as Go's module cache does.
-    with suppress(OSError):
-        os.chmod(scratch, 0o700)
-    blocks = 0
-    for parent, folders, files in os.walk(scratch):
-        for name in (*folders, *files):
-            with suppress(OSError):
-                status = os.lstat(path := os.path.join(parent, name))
-                blocks += status.st_blocks
-                if stat.S_ISDIR(status.st_mode):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(scratch, ignore_errors=True)
-    return blocks * _BLOCK_BYTES // 1024
-
-
-def _copy_of_executable(launch: Launch) -> str:
-    return os.path.join(launch["scratch"], os.path.basename(launch["arguments"][0]))
-
-
 def _command(launch: Launch) -> tuple[str, list[str]]:
     """The program to start, and its argv."""
-    original, copy, transfer = launch["executable"], _copy_of_executable(launch), launch["transfer"]
-    if transfer and transfer["executable"] and not _runs_only_in_place(original, copy):
+    original, copy, transfer = launch["executable"], copy_of_executable(launch), launch["transfer"]
+    is_copied = transfer and transfer["executable"]
+    if is_copied and (launch["container"] or not _runs_only_in_place(original, copy)):
         return copy, [copy, *launch["arguments"][1:]]
     return original, launch["arguments"]
 
@@ -227,30 +134,20 @@ def _runs_only_in_place(original: str, copy: str) -> bool:
     return has_relative_libraries or os.path.exists(os.path.join(environment, "pyvenv.cfg"))
 
 
-def _enter_directory(launch: Launch) -> None:
-    with failing_as(_BAD_DIRECTORY, f"Cannot access initial directory {launch['directory']}"):
-        os.chdir(launch["directory"])
-
-
-def _make_scratch(launch: Launch) -> None:
-    with failing_as(CANNOT_EXECUTE, f"Cannot create the scratch folder {launch['scratch']}"):
-        os.mkdir(launch["scratch"], 0o700)
-
-
 def _open_streams(launch: Launch) -> None:
-    writing = os.O_WRONLY | os.O_CREAT
+    writing = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if launch["appends"] else 0)
     streams = (
-        (launch["input"], os.O_RDONLY, _BAD_INPUT, "input"),
-        (launch["output"], writing, _BAD_OUTPUT, "output"),
-        (launch["error"], writing, _BAD_OUTPUT, "error"),
+        (launch["input"], os.O_RDONLY, HoldCode.CANNOT_OPEN_INPUT, "input"),
+        (launch["output"], writing, HoldCode.CANNOT_OPEN_OUTPUT, "output"),
+        (launch["error"], writing, HoldCode.CANNOT_OPEN_OUTPUT, "error"),
     )
     for number, (path, flags, hold_code, name) in enumerate(streams):
         with failing_as(hold_code, f"Failed to open '{path}' as standard {name}"):
             _open_as(number, path, flags)
     # Truncate last, so that a job which cannot open one stream leaves the other's old output.
-    for number in (1, 2):
+    for number in () if launch["appends"] else (1, 2):
         if stat.S_ISREG(os.fstat(number).st_mode):
-            with failing_as(_BAD_OUTPUT, f"Failed to empty '{streams[number][0]}'"):
+            with failing_as(HoldCode.CANNOT_OPEN_OUTPUT, f"Failed to empty '{streams[number][0]}'"):
                 os.ftruncate(number, 0)
     # Two descriptors on one file would write over each other.
     if os.path.sameopenfile(1, 2):
@@ -261,46 +158,3 @@ def _open_as(number: int, path: str, flags: int) -> None:
     opened = os.open(path, flags | os.O_NOCTTY, 0o666)
     os.dup2(opened, number)
     os.close(opened)
-
-
-def _list_files(folder: str) -> Manifest:
-    stats = {entry.name: entry.stat() for entry in os.scandir(folder) if entry.is_file()}
-    return {name: [each.st_size, each.st_mtime_ns] for name, each in stats.items()}
-
-
-def _copy_tree(source: str, destination: str, copy_file: Callable[[str, str], object]) -> None:
-    if os.path.isdir(source):
-        os.makedirs(destination, exist_ok=True)
-        for name in os.listdir(source):
-            _copy_tree(os.path.join(source, name), os.path.join(destination, name), copy_file)
-    else:
-        copy_file(source, destination)
-
-
-def _replace_whole(source: str, destination: str) -> None:
-    """Copy a file. One that is there stays as it is until its replacement is whole."""
-    if os.path.isdir(destination) or destination.endswith("/"):
-        destination = os.path.join(destination, os.path.basename(source))
-    if os.path.exists(destination):
-        if os.path.samefile(source, destination):
-            return
-        # A rename would replace a device such as /dev/null, and a file that is write-protected.
-        if not os.path.isfile(destination):
-            shutil.copyfile(source, destination)
-            return
-        if not os.access(destination, os.W_OK):
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    destination = os.path.realpath(destination)
-    temporary = os.path.join(os.path.dirname(destination), f".condor-tui-{secrets.token_hex(6)}")
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        shutil.copy(source, temporary)
-        # Some file systems report a lack of room only at fsync.
-        os.fsync(descriptor)
-        os.replace(temporary, destination)
-    except OSError:
-        with suppress(OSError):
-            os.unlink(temporary)
-        raise
-    finally:
-        os.close(descriptor)

@@ -16,7 +16,9 @@ from functools import partial
 from typing import Any
 
 from scheduler_core.backends.as_user import become
-from scheduler_core.backends.local import processes, sandbox
+from scheduler_core.backends.local import processes, sandbox, scratch
+from scheduler_core.backends.local.cgroups import Cgroup
+from scheduler_core.backends.local.launch import Launch, StepFailed, failing_as
 from scheduler_core.backends.local.run_record import (
     ExitKind,
     RunExit,
@@ -25,7 +27,9 @@ from scheduler_core.backends.local.run_record import (
     RunUsage,
     SupervisorCommand,
 )
-from scheduler_core.backends.local.sandbox import Launch, StepFailed
+from scheduler_core.backends.local.transfer import files
+from scheduler_core.backends.local.transfer.checkpoints import save_checkpoint
+from scheduler_core.policy.hold_codes import OVER_MEMORY, HoldCode
 
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 #: The exit codes of a death by such a signal, or of a shell's report of one.
@@ -47,6 +51,9 @@ class Supervisor:
         self._child = 0
         self._status: int | None = None
         self._is_executing = self._is_stopping = self._has_exited = False
+        self._cgroup = Cgroup(record.cgroup) if record.cgroup else None
+        #: What the job's processes that have ended used.
+        self._usage = RunUsage()
         self._signals, self._signal_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
 
     def run(self) -> None:
@@ -64,59 +71,110 @@ class Supervisor:
         except StepFailed as failed:
             end = self._exit(ExitKind.FAILED, failure=failed.failure)
         self._save(end)
-        if not sandbox.has_undelivered_output(end):
+        if self._cgroup:
+            self._cgroup.remove()
+        if not end.has_undelivered_output:
             self._remove_scratch()
 
     def _run_job(self) -> int:
-        launch, transfer = self._launch, self._launch["transfer"]
-        inputs = transfer and self._step(partial(sandbox.transfer_input, launch, transfer))
-        if sandbox.can_spawn(launch):
-            self._child, self._status = sandbox.spawn(launch), None
-        else:
-            self._begin(partial(sandbox.execute, launch))
-        if not self._is_stopping:
-            self._is_executing = True
-            with suppress(OSError):  # On a full disk the job still runs.
-                self._record.note_job(processes.identify(self._child))
-            self._on_start()
-        code = self._finish()
-        self._is_executing, self._has_exited = False, True
-        if code in _ENDS_BY_SHUTDOWN:
-            # At a shutdown, the job may get its signal a moment before we get ours.
-            time.sleep(_SHUTDOWN_GRACE)
-            if self._was_told_to_shut_down():
+        launch, transfer, container = (
+            self._launch,
+            self._launch["transfer"],
+            self._launch["container"],
+        )
+        manifest, is_set_up = {}, bool(transfer or container)
+        if is_set_up:
+            manifest, image = self._step(partial(sandbox.set_up, launch))
+            if container:
+                container["image"] = image
+        while True:
+            code = self._execute(is_set_up=is_set_up)
+            was_stopped, is_set_up, launch["appends"] = self._is_stopping, True, True
+            has_checkpointed = self._checkpoint(code, manifest)
+            if was_stopped or (has_checkpointed and self._is_stopping):
                 raise _Stopped
-        if transfer and (code == 0 or not transfer["only_on_success"]):
+            if not has_checkpointed:
+                break
+        if transfer and transfer["success_code"] in (None, code):
             try:
-                self._step(partial(sandbox.transfer_output, launch, transfer, inputs or {}))
+                self._step(partial(files.transfer_output, launch, transfer, manifest))
             except StepFailed as failed:
                 # Whatever the cause, this code is what keeps the results.
-                failure = failed.failure._replace(hold_code=sandbox.TRANSFER_OUTPUT)
+                failure = failed.failure._replace(hold_code=HoldCode.OUTPUT_TRANSFER)
                 raise StepFailed(failure) from None
         return code
 
+    def _execute(self, *, is_set_up: bool) -> int:
+        """Run the job's program once. Negative codes are signals."""
+        launch, cgroup, self._has_exited = self._launch, self._cgroup, False
+        if sandbox.can_spawn(launch) and not cgroup:
+            self._child, self._status = sandbox.spawn(launch, is_set_up=is_set_up), None
+        else:
+            execute = partial(sandbox.execute, launch, is_set_up=is_set_up)
+            self._begin(execute, cgroup.enter if cgroup else None)
+        if self._is_stopping:
+            self._finish()
+            raise _Stopped
+        self._is_executing = True
+        with suppress(OSError):  # On a full disk the job still runs.
+            self._record.note_job(processes.identify(self._child))
+        self._on_start()
+        code = self._finish()
+        self._is_executing, self._has_exited = False, True
+        if limit_kb := cgroup and cgroup.exceeded_limit_kb():
+            self._usage = self._usage._replace(memory_kb=limit_kb)
+            reason = f"The job has gone over its memory limit of {limit_kb // 1024} MB"
+            raise StepFailed(RunFailure(HoldCode.OUT_OF_RESOURCES, OVER_MEMORY, reason))
+        if code in _ENDS_BY_SHUTDOWN and not self._is_stopping:
+            # At a shutdown, the job may get its signal a moment before we get ours.
+            time.sleep(_SHUTDOWN_GRACE)
+            self._is_stopping = self._was_told_to_shut_down()
+        return code
+
+    def _checkpoint(self, code: int, manifest: files.Manifest) -> bool:
+        """Save the job's files, if this exit calls for that. Returns whether the job asked."""
+        launch, transfer = self._launch, self._launch["transfer"]
+        if not (checkpoints := launch["checkpoints"]):
+            return False
+        is_asked = code == checkpoints["exit_code"]
+        # A job that says when its files are whole may have been killed while it wrote them.
+        may_be_torn = checkpoints["exit_code"] is not None and code < 0
+        is_evicted = self._is_stopping and checkpoints["on_eviction"] and not may_be_torn
+        if transfer and (is_asked or is_evicted):
+            save = partial(save_checkpoint, launch, transfer, checkpoints, manifest)
+            self._step(partial(save, is_asked=is_asked))
+        return is_asked
+
     def _step(self, work: Callable[[], object]) -> Any:
-        result = self._begin(work)
-        if code := self._finish():
+        transfer = self._launch["transfer"]
+        result = self._begin(work, partial(files.load_code, transfer) if transfer else None)
+        code = self._finish()
+        self._stop_if_cut_short()
+        if code:
             reason = f"The transfer of the job's files ended with status {code}"
-            raise StepFailed(RunFailure(sandbox.CANNOT_EXECUTE, 0, reason))
+            raise StepFailed(RunFailure(HoldCode.CANNOT_EXECUTE, 0, reason))
         return result
 
-    def _begin(self, work: Callable[[], object]) -> Any:
-        """Do `work` in a child, as the owner. Returns its result, or None once it has exec'd."""
-        with sandbox.failing_as(sandbox.CANNOT_EXECUTE, "Cannot create a process"):
+    def _begin(self, work: Callable[[], object], first: Callable[[], None] | None) -> Any:
+        """In a child, do `first`, and then `work` as the owner. Gives None once it has exec'd."""
+        with failing_as(HoldCode.CANNOT_EXECUTE, "Cannot create a process"):
             reader, writer = os.pipe()
             self._child, self._status = os.fork(), None
         if not self._child:
-            _work_as(self._launch["uid"], work, writer)
+            _work_as(self._launch["uid"], first, work, writer)
         os.close(writer)
         answer = b"".join(iter(partial(self._read, reader), b""))
         os.close(reader)
         failure, result = json.loads(answer) if answer.endswith(b"\n") else (None, None)
         if failure:
             self._finish()
+            self._stop_if_cut_short()
             raise StepFailed(RunFailure(*failure))
         return result
+
+    def _stop_if_cut_short(self) -> None:
+        if self._is_stopping and not self._has_exited:
+            raise _Stopped
 
     def _read(self, reader: int) -> bytes:
         while not self._wait_for(reader):
@@ -130,12 +188,11 @@ class Supervisor:
             if self._status is not None:
                 break
             self._wait_for()
-        was_stopped = self._is_stopping
+        if has_children and self._cgroup:
+            self._cgroup.kill()
         while has_children:
             processes.kill_all(self._descendants, seconds=1)
             has_children = self._reap()
-        if was_stopped:
-            raise _Stopped
         return os.waitstatus_to_exitcode(self._status)
 
     def _wait_for(self, *readers: int) -> bool:
@@ -161,8 +218,11 @@ class Supervisor:
     def _handle_command(self, command: SupervisorCommand, number: int) -> None:
         if command is SupervisorCommand.SUSPEND:
             processes.freeze(self._descendants)
-        elif command is SupervisorCommand.CONTINUE or self._has_exited:
-            # A job that has finished gets the vacate time to deliver its output.
+        elif command is SupervisorCommand.CONTINUE:
+            self._continue()
+        elif self._has_exited:
+            # A job that has exited gets the vacate time to deliver its output or its checkpoint.
+            self._is_stopping = True
             self._continue()
         elif self._is_executing:
             if not self._is_stopping:
@@ -182,19 +242,26 @@ class Supervisor:
     def _reap(self) -> bool:
         """Collect every child that has ended. Returns whether any child is left."""
         try:
-            while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+            while (reaped := os.wait4(-1, os.WNOHANG))[0]:
                 if reaped[0] == self._child:
                     self._status = reaped[1]
+                if self._is_executing:
+                    self._add_usage(reaped[2])
         except ChildProcessError:
             return False
         return True
 
-    def _exit(self, kind: ExitKind, number: int = 0, failure: RunFailure | None = None) -> RunExit:
-        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    def _add_usage(self, used: resource.struct_rusage) -> None:
+        user, system, memory_kb = self._usage
         # A child's peak includes the copy of this process that it was before exec.
-        own_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        memory_kb = used.ru_maxrss if used.ru_maxrss > 2 * own_kb else 0
-        usage = RunUsage(used.ru_utime, used.ru_stime, memory_kb)
+        if used.ru_maxrss > 2 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+            memory_kb = max(memory_kb, used.ru_maxrss)
+        self._usage = RunUsage(user + used.ru_utime, system + used.ru_stime, memory_kb)
+
+    def _exit(self, kind: ExitKind, number: int = 0, failure: RunFailure | None = None) -> RunExit:
+        usage = self._usage
+        if self._cgroup:
+            usage = self._cgroup.usage()._replace(memory_kb=usage.memory_kb)
         return RunExit(kind, time.time(), usage, number, failure)
 
     def _save(self, end: RunExit) -> None:
@@ -208,24 +275,26 @@ class Supervisor:
                 time.sleep(_FULL_DISK_RETRY)
 
     def _remove_scratch(self) -> None:
-        try:
-            os.rmdir(self._launch["scratch"])
-        except OSError:
-            self._is_executing, self._is_stopping, self._has_exited = False, False, True
-            with suppress(StepFailed, _Stopped, OSError):
-                size = self._step(partial(sandbox.remove_scratch, self._launch["scratch"]))
+        folder = self._launch["scratch"]
+        if not scratch.remove_if_unused(folder, self._launch["ads"]):
+            self._is_executing, self._has_exited, self._launch["transfer"] = False, True, None
+            with suppress(StepFailed, OSError):
                 # Saved apart from the exit, which must not wait for a walk through many files.
-                self._record.note_disk(size)
+                self._record.note_disk(self._step(partial(scratch.remove_scratch, folder)))
 
 
-def _work_as(uid: int, work: Callable[[], object], writer: int) -> None:
+def _work_as(
+    uid: int, first: Callable[[], None] | None, work: Callable[[], object], writer: int
+) -> None:
     status = 1
     try:
         signal.set_wakeup_fd(-1)
         for number in _SHUTDOWN_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         try:
-            with sandbox.failing_as(sandbox.CANNOT_EXECUTE, "Cannot start the job's process"):
+            with failing_as(HoldCode.CANNOT_EXECUTE, "Cannot start the job's process"):
+                if first:
+                    first()
                 become(uid)
                 answer = [None, work()]
         except StepFailed as failed:

@@ -9,13 +9,14 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, NoReturn
 
 from scheduler_core.backends.local import processes, sandbox
+from scheduler_core.backends.local.cgroups import Cgroup
+from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import Process, ProcessId, ProcessTable
 from scheduler_core.backends.local.run_record import RunRecord, RunUsage
-from scheduler_core.backends.local.sandbox import Launch
 from scheduler_core.backends.local.supervisor import Supervisor
 from scheduler_core.wire.frames import HEARTBEAT_SECONDS, Message, pack, read_message
 
@@ -23,6 +24,7 @@ from scheduler_core.wire.frames import HEARTBEAT_SECONDS, Message, pack, read_me
 class _SupervisedRun(NamedTuple):
     supervisor: ProcessId
     handle: int
+    record: RunRecord
 
 
 class Worker:
@@ -74,7 +76,7 @@ class Worker:
         if supervisor is None or handle is None:
             self._report_gone(run)
         else:
-            self._runs[run] = _SupervisedRun(supervisor, handle)
+            self._runs[run] = _SupervisedRun(supervisor, handle, record)
             self._selector.register(handle, selectors.EVENT_READ, partial(self._on_exit, run))
 
     def _fork(self, run: str, record: RunRecord, launch: Launch) -> ProcessId:
@@ -110,18 +112,20 @@ class Worker:
                 pass
 
     def _measure(self) -> None:
-        table = ProcessTable()
-        trees = {run: table.trees([each.supervisor]) for run, each in self._runs.items()}
-        usage = {
-            run: RunUsage(
-                sum(process.user_cpu for process in tree),
-                sum(process.system_cpu for process in tree),
-                # The first process is the supervisor, whose memory is not the job's.
-                self._memory_kb(tree[1:]),
-            )
-            for run, tree in trees.items()
-            if tree
-        }
+        table, usage = cache(ProcessTable), {}
+        for run, (supervisor, _, record) in self._runs.items():
+            # What a transfer or the unpacking of an image takes is not the job's.
+            if not (job := record.job) or not processes.is_alive(job):
+                continue
+            if record.cgroup:
+                usage[run] = Cgroup(record.cgroup).usage()
+            elif tree := table().trees([supervisor]):
+                usage[run] = RunUsage(
+                    sum(process.user_cpu for process in tree),
+                    sum(process.system_cpu for process in tree),
+                    # The first process is the supervisor, whose memory is not the job's.
+                    self._memory_kb(tree[1:]),
+                )
         self._send({"kind": "usage", "runs": usage})
 
     def _memory_kb(self, tree: list[Process]) -> int:

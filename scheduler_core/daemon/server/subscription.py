@@ -27,8 +27,9 @@ async def send_queue(
     connection: ClientConnection, main_loop: MainLoop, refs: Collection[JobRef] | None
 ) -> None:
     now = main_loop.now().wall
+    factories = [write_ad(ad) for ad in main_loop.scheduler.factories(connection.caller)]
     await _send_jobs(connection, main_loop.scheduler.jobs(connection.caller, refs), now)
-    await connection.send({"now": now})
+    await connection.send({"now": now, "factories": factories})
 
 
 async def _send_jobs(connection: ClientConnection, jobs: Iterator[JobView], now: float) -> None:
@@ -103,6 +104,7 @@ class Subscription:
         self._revision, self._departed = scheduler.revision, []
         pool: Message = {
             "slots": [write_ad(ad) for ad in scheduler.slots()],
+            "factories": [write_ad(ad) for ad in scheduler.factories(self._connection.caller)],
             "users": [write_ad(ad) for ad in scheduler.users()],
             "daemons": [write_ad(daemon_ad(self._main_loop.started))],
             "settings": scheduler.settings(),

@@ -3,16 +3,17 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any
 
 from scheduler_core.classad import BudgetExceeded, Context, Expr, holds
-from scheduler_core.model import Feed, Job, JobId, Listing, Snapshot, actions
+from scheduler_core.model import Factory, Feed, Job, JobId, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, JobAction, MachineAction, Outcome, Result
 from scheduler_core.model.daemon_log import LogFiles, LogId
-from scheduler_core.model.job import select
+from scheduler_core.model.job import Chosen, select
 from scheduler_core.pools.embedded.cache import EmbeddedCache, receive_jobs
 from scheduler_core.pools.embedded.connection import DaemonClient, Interrupted, connect_to_daemon
 from scheduler_core.pools.pool import (
@@ -73,7 +74,9 @@ class EmbeddedPool(Pool):
                 jobs, last = receive_jobs(connection)
         except Unreachable as error:
             return self._listing((), str(error))
-        return self._listing(_chosen(jobs, refs, constraint, last["now"]))
+        factories = [Factory.of(messages.read_ad(ad)) for ad in last.get("factories", ())]
+        listing = self._listing(_chosen(jobs, refs, constraint, last["now"]))
+        return replace(listing, factories=_chosen(factories, refs, constraint, last["now"]))
 
     def history(
         self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
@@ -216,7 +219,9 @@ def _narrowing(refs: Refs) -> Message:
     return {"refs": messages.write_refs(refs)}
 
 
-def _chosen(jobs: list[Job], refs: Refs, constraint: Expr | None, now: float) -> tuple[Job, ...]:
+def _chosen(
+    jobs: list[Chosen], refs: Refs, constraint: Expr | None, now: float
+) -> tuple[Chosen, ...]:
     # Constraints run here, so that a costly one stalls nobody else.
     try:
         return select(jobs, refs, constraint, Context(now=now))

@@ -14,7 +14,7 @@ from scheduler_core.scheduler.matchmaking.availability import Availability, Limi
 from scheduler_core.scheduler.matchmaking.feasibility import hold_all, review, review_some
 from scheduler_core.scheduler.matchmaking.preemption import preempt_for
 from scheduler_core.scheduler.matchmaking.priority_order import PriorityOrder, update_bands
-from scheduler_core.scheduler.startd.offers import Offer, Offers, resources_from
+from scheduler_core.scheduler.startd.offers import Offer, Offers, gpus_for, resources_from
 from scheduler_core.scheduler.state.autoclusters import PriorityBand
 from scheduler_core.scheduler.state.jobs import Autocluster, Fit, Grant, QueuedJob
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, Reservation, State
@@ -226,7 +226,9 @@ class _Cycle:
         else:
             machine, charge = offer.machine, charge_for(resources, offer.machine.total)
             slot = machine.new_dynamic_name() if machine.is_partitionable else offer.room.slot
-            gpus = offer.room.gpus[: resources["GPUs"]]
+            # A static slot gives all of its GPUs, and those that suit the job come first.
+            in_order = dict.fromkeys((*gpus_for(self._state, job.ad, offer), *offer.room.gpus))
+            gpus = tuple(in_order)[: resources["GPUs"]]
             grant = Grant(resources, charge, limits, machine.name, slot, gpus)
             self._offers.forget(machine)
         autocluster.overtaken_since, self._has_started = None, True
@@ -262,7 +264,7 @@ class _Cycle:
                         self._wanted_by_owner.setdefault((user, limit), autocluster)
                 may_preempt = state.config.preemption and not (autocluster.is_nice or is_surplus)
                 is_free_to = may_preempt and fit.machine and not (barriers or state.reservation)
-                if is_free_to and preempt_for(state, autocluster, fit):
+                if is_free_to and preempt_for(state, self._offers, autocluster, fit):
                     self._available = Availability(state)
                     return
 

@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from scheduler_core.matching.partitionable import covers, remainder
+from scheduler_core.matching.partitionable import Resources, covers, remainder
 from scheduler_core.policy.fair_share import charge_for, weight_of
 from scheduler_core.scheduler.lifecycle.stop import vacate
+from scheduler_core.scheduler.startd.offers import Offers, gpus_for
 from scheduler_core.scheduler.state.jobs import Autocluster, Fit, LiveRun, Phase
 from scheduler_core.scheduler.state.state import Reservation, State
 
@@ -12,7 +13,7 @@ from scheduler_core.scheduler.state.state import Reservation, State
 _MARGIN = 1.2
 
 
-def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
+def preempt_for(state: State, offers: Offers, autocluster: Autocluster, fit: Fit) -> bool:
     """Evict runs on the fit's machine, if that is fair, and reserve it for the first job."""
     machine = state.machines[fit.machine]
     staying = [run for run in machine.runs.values() if not run.is_stopping]
@@ -20,6 +21,13 @@ def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
     threshold = _MARGIN * (state.score(autocluster.account.user) + charge)
     scores = {run.job.account.user: state.score(run.job.account.user) for run in staying}
     group_cores = Counter(state.group_cores)
+
+    job = autocluster.head()
+    gpus = {gpu for offer in offers.if_empty(machine) for gpu in gpus_for(state, job.ad, offer)}
+
+    def held(run: LiveRun) -> Resources:
+        """What the run holds that is of use to the job."""
+        return {**run.grant.resources, "GPUs": len(gpus.intersection(run.grant.gpus))}
 
     def is_borrowing(run: LiveRun) -> bool:
         group = state.config.groups.get(run.job.account.group)
@@ -29,7 +37,7 @@ def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
 
     victims = []
     while True:
-        room = remainder(machine.total, (run.grant.resources for run in staying))
+        room = remainder({**machine.total, "GPUs": len(gpus)}, map(held, staying))
         if covers(room, fit.resources):
             break
         short = [name for name, amount in fit.resources.items() if amount > room.get(name, 0)]
@@ -37,7 +45,7 @@ def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
             run
             for run in staying
             if _may_evict(state, run, autocluster)
-            and any(run.grant.resources.get(name) for name in short)
+            and any(held(run).get(name) for name in short)
             and (is_borrowing(run) or scores[run.job.account.user] > threshold)
         ]
         if not candidates:
@@ -54,7 +62,6 @@ def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
         victims.append(victim)
     if not victims:
         return False
-    job = autocluster.head()
     state.reservation = Reservation(job, fit)
     for victim in victims:
         vacate(state, victim, f"Preempted for job {job.id} of {job.account.user}")

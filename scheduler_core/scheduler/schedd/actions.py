@@ -16,21 +16,25 @@ from scheduler_core.scheduler.lifecycle.job_router import recall
 from scheduler_core.scheduler.lifecycle.leases import set_lease_timer
 from scheduler_core.scheduler.lifecycle.stop import hold, kill, remove, vacate
 from scheduler_core.scheduler.schedd.client_ads import user_name
+from scheduler_core.scheduler.schedd.factories import act_on_factory
 from scheduler_core.scheduler.schedd.job_checks import CHECKED_KEYS, check_job
 from scheduler_core.scheduler.schedd.submit import MAX_ATTRIBUTES
-from scheduler_core.scheduler.state.jobs import Phase, QueuedJob
+from scheduler_core.scheduler.state.jobs import JobFactory, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
 
 _CRON_KEYS = frozenset(name.lower() for name in CRON_ATTRIBUTES)
 
 
 def act_on_job(state: State, caller: Caller, action: JobAction, job_id: JobId) -> Result:
-    job = state.jobs.get(job_id)
-    if job is None:
+    found = state.factories.get(job_id.cluster) if job_id.is_factory else state.jobs.get(job_id)
+    if found is None:
         return Result(job_id, Outcome.NOT_FOUND, "not in the queue")
-    is_owner = (caller.user, caller.uid) == (job.account.user, job.cluster.uid)
-    if not is_owner and not state.is_admin(caller):
-        return Result(job_id, Outcome.DENIED, f"it belongs to {job.account.user}")
+    owner = found.cluster.common.string("Owner")
+    if (caller.user, caller.uid) != (owner, found.cluster.uid) and not state.is_admin(caller):
+        return Result(job_id, Outcome.DENIED, f"it belongs to {owner}")
+    if isinstance(found, JobFactory):
+        return Result(job_id, *act_on_factory(state, found, action, _reason("", "removed", caller)))
+    job = found
     if obstacle := actions.ruled_out(action, job.status):
         return Result(job_id, *obstacle)
     match action:

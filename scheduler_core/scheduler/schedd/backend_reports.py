@@ -1,27 +1,20 @@
 """What backends say of runs. A report on a run that is over changes nothing."""
 
 from scheduler_core.classad import Storable
-from scheduler_core.files.submit.commands.resources import UNSTATED_MEMORY
 from scheduler_core.model import JobStatus
-from scheduler_core.model.units import MB, size
-from scheduler_core.policy.fair_share import charge_for
-from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import AdoptRun, ForgetRun
 from scheduler_core.scheduler.lifecycle import stop
 from scheduler_core.scheduler.lifecycle.claims import unclaim
-from scheduler_core.scheduler.lifecycle.eval_budget import JobTooCostly
 from scheduler_core.scheduler.lifecycle.idle_jobs import back_off, enqueue
 from scheduler_core.scheduler.lifecycle.job_policy import settle_exit
 from scheduler_core.scheduler.lifecycle.leases import restart_if_frozen
-from scheduler_core.scheduler.startd.offers import Offers, resources_from
+from scheduler_core.scheduler.schedd.slot_limits import check_disk, check_memory, raise_request
 from scheduler_core.scheduler.state.jobs import Activity, LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import JobEventKind
-
-#: HTCondor's subcode for a job that went over its memory.
-_OVER_MEMORY = 102
+from scheduler_core.support.urls import without_tokens
 
 
 def handle_report(state: State, report: events.RunReport) -> None:
@@ -35,6 +28,10 @@ def handle_report(state: State, report: events.RunReport) -> None:
             _waiting(state, run, report.reason)
         case events.RunMeasured() if not run.is_expired:
             _measured(state, run, report.usage)
+        case events.ScratchMeasured():
+            _note_usage(run, events.Usage(disk_kb=report.disk_kb))
+            state.mark_changed(run.job)
+            check_disk(state, run, report)
         case events.RunNoted():
             state.save(run.job, dict(report.attributes.pairs()))
             if "GridJobId" in report.attributes and backend_of(run.job.ad) == HAND_OFF:
@@ -80,13 +77,8 @@ def _measured(state: State, run: LiveRun, usage: events.Usage) -> None:
         job.set({"CpusUsage": round(run.cpu_rate, 2)})
     run.measured = cpu, now
     state.mark_changed(job)
-    allowed = run.grant.resources.get("Memory", 0)
-    if run.grant.machine and usage.memory_kb > allowed * 1024 and not _grow_slot(state, run):
-        limit, used = size(allowed * MB), size(usage.memory_kb * 1024)
-        reason = f"The job has gone over its memory limit of {limit}: it used {used}"
-        stop.kill(state, run, reason)
-        if job.status.is_on_a_slot:
-            stop.hold(state, job, reason, HoldCode.OUT_OF_RESOURCES, _OVER_MEMORY)
+    if run.grant.machine:
+        check_memory(state, run, usage.memory_kb)
 
 
 def _note_usage(run: LiveRun, usage: events.Usage) -> None:
@@ -101,7 +93,7 @@ def _note_usage(run: LiveRun, usage: events.Usage) -> None:
         peak = max(usage.memory_kb, ad.integer("ResidentSetSize") if is_this_runs else 0)
         values |= {"ResidentSetSize": peak, "ImageSize": peak, "MemoryUsage": -(-peak // 1024)}
     if usage.disk_kb:
-        # A local run is measured only as it ends, and the next one needs room for the inputs.
+        # A local job's next run needs room for its inputs, and for what this one grew to.
         least = ad.integer("DiskUsage") if run.grant.machine else 0
         values["DiskUsage"] = max(usage.disk_kb, least)
     run.job.set(values)
@@ -137,15 +129,18 @@ def _ended(state: State, run: LiveRun, report: events.RunEnded) -> None:
             job.set({"HoldReason": f"{job.ad.string('HoldReason')}. {_hold_reason(ending)}"})
     elif isinstance(ending, events.Exited):
         settle_exit(state, job, at)
-    elif isinstance(ending, events.RunFailed):
-        stop.hold(state, job, _hold_reason(ending), ending.code, ending.subcode)
-    else:
+    elif isinstance(ending, events.Stopped):
         _requeue(state, run, ending)
+    elif raise_request(state, job, ending.code, ending.subcode):
+        _requeue(state, run, events.Stopped(ending.reason))
+    else:
+        stop.hold(state, job, _hold_reason(ending), ending.code, ending.subcode)
 
 
 def _hold_reason(ending: events.RunFailed) -> str:
     kept = f"The results are kept in {ending.kept_folder} until the job is released or removed"
-    return f"{ending.reason}. {kept}" if ending.kept_folder else ending.reason
+    reason = without_tokens(ending.reason)
+    return f"{reason}. {kept}" if ending.kept_folder else reason
 
 
 def _note_exit(job: QueuedJob, ending: events.Exited) -> None:
@@ -194,25 +189,3 @@ def _requeue(state: State, run: LiveRun, ending: events.Stopped) -> None:
         back_off(state, job, pause, reason)
     else:
         enqueue(state, job)
-
-
-def _grow_slot(state: State, run: LiveRun) -> bool:
-    """Give the run the memory that it was measured to use. Returns whether it got it."""
-    machine, old = state.machines[run.grant.machine], run.grant
-    if run.job.ad.get("RequestMemory") != UNSTATED_MEMORY or not machine.is_partitionable:
-        return False
-    offers = Offers(state).if_empty(machine)
-    try:
-        # START is asked again, as it may limit what a job can request.
-        wanted = [resources_from(state, run.job.ad, offer) for offer in offers]
-    except JobTooCostly:
-        return False
-    most = old.resources["Memory"] + machine.free()["Memory"]
-    if not (wanted and wanted[0]) or run.job.ad.integer("MemoryUsage") > most:
-        return False
-    resources = {**old.resources, "Memory": min(most, wanted[0]["Memory"])}
-    run.grant = old._replace(resources=resources, charge=charge_for(resources, machine.total))
-    state.balance(run.job.account).current += run.grant.charge - old.charge
-    state.unsaved.runs[run] = None
-    state.save(run.job, {"MemoryProvisioned": resources["Memory"]})
-    return True

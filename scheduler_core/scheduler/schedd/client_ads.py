@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scheduler_core.classad import ClassAd, Expr, Storable, to_text
 from scheduler_core.model import JobId, JobRef
 from scheduler_core.policy.fair_share import UsageAccount, weight_of
-from scheduler_core.policy.protected_attributes import is_private, without_private
+from scheduler_core.policy.protected_attributes import public_texts, without_private
 from scheduler_core.scheduler.events import Caller
 from scheduler_core.scheduler.lifecycle.leases import lease_of
 from scheduler_core.scheduler.matchmaking.wait_reasons import refresh_waits, wait_of
@@ -68,7 +68,7 @@ def _views(state: State, viewer: Caller, jobs: list[QueuedJob]) -> Iterator[JobV
             if job.cluster not in public:
                 public[job.cluster] = without_private(common)
             common = public[job.cluster]
-            own = {name: text for name, text in own.items() if not is_private(name)}
+            own = public_texts(own)
         yield JobView(job.id, common, own)
 
 
@@ -166,5 +166,6 @@ def settings(state: State) -> dict[str, str]:
         "SHADOW_QUEUE_UPDATE_INTERVAL": f"{config.usage_interval:g}",
         "JOB_DEFAULT_LEASE_DURATION": f"{config.lease:g}",
         "PRIORITY_HALFLIFE": f"{config.usage_half_life:g}",
+        "CGROUP_OFFLINE_REASON": state.host.cgroup_problem,
         "NEGOTIATOR_CONSIDER_PREEMPTION": str(config.preemption).lower(),
     }

@@ -1,6 +1,7 @@
 """Checks that a job's ad must pass, at submit and again at each edit."""
 
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Storable, evaluate
+from scheduler_core.model.job import CONTAINER_REQUESTS
 from scheduler_core.policy.deferral import CRON_ATTRIBUTES
 
 _YEAR_9000 = 221_845_392_000
@@ -21,7 +22,7 @@ _LITERALS = (
     "Cmd", "JobUniverse", "GridResource", "NiceUser", "TransferExecutable", *CRON_ATTRIBUTES,
 )  # fmt: skip
 #: The checked attributes, in lower case. An ad is checked again only if one of them changes.
-CHECKED_KEYS = frozenset(name.lower() for name in (*_NUMBERS, *_LITERALS))
+CHECKED_KEYS = frozenset(name.lower() for name in (*_NUMBERS, *_LITERALS, *CONTAINER_REQUESTS))
 
 
 def check_job(ad: ClassAd, context: Context, *, is_shared: bool) -> dict[str, Storable]:

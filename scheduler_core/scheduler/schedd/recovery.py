@@ -17,6 +17,7 @@ from scheduler_core.scheduler.lifecycle.idle_jobs import clock_jumped, enqueue
 from scheduler_core.scheduler.lifecycle.job_policy import track_periodic_policy
 from scheduler_core.scheduler.lifecycle.leases import renew_all
 from scheduler_core.scheduler.lifecycle.stop import send_kill, send_vacate
+from scheduler_core.scheduler.schedd.factories import add_factory
 from scheduler_core.scheduler.startd.reconfig import add_retired_machine
 from scheduler_core.scheduler.state import saved_form
 from scheduler_core.scheduler.state.jobs import Activity, Cluster, Grant, LiveRun, Phase, QueuedJob
@@ -53,6 +54,12 @@ def load(state: State, saved: Iterable[tuple[RecordKey, str]]) -> None:
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise ValueError(f"the record of {kind} {name} is damaged: {error!r}") from None
     state.jobs = dict(sorted(state.jobs.items()))
+    for job in list(state.jobs.values()) if state.factories else ():
+        if factory := state.factories.get(job.id.cluster):
+            if job.is_unmade:
+                factory.unmade.append(state.jobs.pop(job.id))
+            else:
+                factory.made.append(job)
     state.runs = dict(sorted(state.runs.items(), key=lambda pair: pair[1].place))
     state.reserved_clusters = dict(sorted(state.reserved_clusters.items()))
     state.receipts = {key: text for _, key, text in sorted(loader.receipts)}
@@ -119,6 +126,8 @@ class _Loader:
         cluster = Cluster(int(name), ClassAd(exprs), int(record["uid"]))
         self._clusters[cluster.number] = cluster
         self._usual[cluster] = self._classify(cluster.common)
+        if factory := add_factory(self._state, cluster):
+            factory.is_paused = record.get("paused", False)
 
     def job(self, name: str, record: Any) -> None:
         job_id = _job_id(name)
@@ -131,6 +140,7 @@ class _Loader:
             runs_launched=record.get("runs", 0),
             was_on_time=record.get("on_time", False),
             has_unsettled_exit=record.get("unsettled_exit", False),
+            is_unmade=record.get("unmade", False),
             kept_run=record.get("kept_run", ""),
             avoids=record.get("avoids", ""),
             revision=self._state.revision,

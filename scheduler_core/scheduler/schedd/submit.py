@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr, Storable, to_expr
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.model import JobId, JobStatus
-from scheduler_core.model.job import Universe
+from scheduler_core.model.job import Universe, wants_container
 from scheduler_core.policy.deferral import Cron
 from scheduler_core.policy.ec2_access import EC2, why_denied
 from scheduler_core.policy.fair_share import UsageAccount, application_of, groups_of
@@ -14,9 +14,8 @@ from scheduler_core.policy.protected_attributes import RESERVED
 from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.events import Caller, NewCluster, Submit
-from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue
-from scheduler_core.scheduler.lifecycle.job_policy import track_periodic_policy
 from scheduler_core.scheduler.lifecycle.job_router import check_destination, choose_route
+from scheduler_core.scheduler.schedd.factories import add_factory, admit, materialize
 from scheduler_core.scheduler.schedd.job_checks import CHECKED_KEYS, check_job
 from scheduler_core.scheduler.state.jobs import Cluster, QueuedJob, backend_of, compact
 from scheduler_core.scheduler.state.saved_form import note_reserved
@@ -73,7 +72,7 @@ def submit(state: State, request: Submit) -> Submitted | Refusal:
         numbers = _numbers(state, request)
         clusters = zip(numbers, request.clusters, strict=True)
         builders = [_ClusterBuilder(state, request, *each) for each in clusters]
-        jobs = [job for builder in builders for job in builder.jobs()]
+        built = [builder.jobs() for builder in builders]
     except ValueError as error:
         return Refusal(str(error), is_denied=isinstance(error, _Denied))
     for number in numbers:
@@ -81,15 +80,26 @@ def submit(state: State, request: Submit) -> Submitted | Refusal:
             note_reserved(state, number, None)
     state.next_cluster = max(state.next_cluster, max(numbers) + 1)
     state.unsaved.counters = True
-    for job in jobs:
-        state.jobs[job.id] = job
-        job.cluster.size += 1
-        state.unsaved.clusters[job.cluster] = None
-        state.save(job)
-        state.log(JobEventKind.SUBMITTED, job)
-        track_periodic_policy(state, job)
-        enqueue(state, job)
+    for jobs in built:
+        _add_cluster(state, jobs)
     return Submitted(tuple((builder.number, len(builder.given.jobs)) for builder in builders))
+
+
+def _add_cluster(state: State, jobs: list[QueuedJob]) -> None:
+    cluster = jobs[0].cluster
+    cluster.size = len(jobs)
+    state.unsaved.clusters[cluster] = None
+    factory = add_factory(state, cluster)
+    for job in jobs:
+        state.log(JobEventKind.SUBMITTED, job)
+        if factory:
+            job.is_unmade = True
+            factory.unmade.append(job)
+            state.save(job)
+        else:
+            admit(state, job)
+    if factory:
+        materialize(state, factory)
 
 
 def _check_request(state: State, request: Submit) -> None:
@@ -100,8 +110,10 @@ def _check_request(state: State, request: Submit) -> None:
     count = sum(len(cluster.jobs) for cluster in request.clusters)
     if count > MAX_JOBS_PER_SUBMIT:
         raise ValueError(f"one submit can have at most {MAX_JOBS_PER_SUBMIT:,} jobs")
+    uid = request.caller.uid
+    count += sum(len(each.unmade) for each in state.factories.values() if each.cluster.uid == uid)
     if state.config.shared and len(state.jobs) + count > MAX_JOBS_PER_SHARING_USER:
-        count += sum(job.cluster.uid == request.caller.uid for job in state.jobs.values())
+        count += sum(job.cluster.uid == uid for job in state.jobs.values())
         if count > MAX_JOBS_PER_SHARING_USER:
             raise _Denied(f"a user can have at most {MAX_JOBS_PER_SHARING_USER:,} jobs queued")
 
@@ -211,7 +223,9 @@ class _ClusterBuilder:
             own["DeferralTime"] = to_expr(cron.next_after(state.now.wall))
         if self._requested(extra, "JobStatus") == JobStatus.HELD:
             own |= _ON_HOLD
-        resolved = self.request.resolved_commands.get(ad.string("Cmd"), "")
+        # What runs in an image, or is named by the slot, is not the file that was looked up.
+        is_known = not (wants_container(ad) or "$$(" in ad.string("Cmd"))
+        resolved = self.request.resolved_commands.get(ad.string("Cmd"), "") if is_known else ""
         runs_a_file = backend_of(ad) in (LOCAL_BACKEND, HAND_OFF)
         application = application_of(resolved, state.config) if runs_a_file else ""
         account = UsageAccount(user, self._group(self._requested(extra, "AcctGroup")), application)
@@ -247,7 +261,7 @@ class _ClusterBuilder:
         check_destination(ad, self.state.config)
         if backend == EC2 and (denial := why_denied(ad, self.state.config)):
             raise _Denied(denial)
-        if backend in (LOCAL_BACKEND, HAND_OFF) and not ad.string("Cmd"):
+        if backend in (LOCAL_BACKEND, HAND_OFF) and not (ad.string("Cmd") or wants_container(ad)):
             raise ValueError("the job has no executable (Cmd)")
 
 

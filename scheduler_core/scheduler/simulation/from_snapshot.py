@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from datetime import UTC, timedelta, timezone, tzinfo
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.platform import platform_attributes
+from scheduler_core.files.platform import (
+    CONTAINER_FEATURES,
+    platform_attributes,
+    release_attributes,
+)
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.matching.partitionable import resources_of
 from scheduler_core.model import Job, JobId, Slot, Snapshot
 from scheduler_core.policy.fair_share import UsageAccount, charge_for, weight_of
 from scheduler_core.scheduler.matchmaking.feasibility import limits_wanted
 from scheduler_core.scheduler.schedd.client_ads import USUAL_FACTOR
+from scheduler_core.scheduler.startd.gpus import gpus_in
 from scheduler_core.scheduler.state import saved_form
 from scheduler_core.scheduler.state.jobs import Activity, Grant, Phase
 from scheduler_core.scheduler.step import Host, RecordKey
@@ -127,13 +132,16 @@ def host_of(snapshot: Snapshot, running: PoolConfig) -> Host:
         return sum(ads[name].integer(f"Total{resource}") for name in sharers or ads if name in ads)
 
     ad = snapshot.slots[0].ad if snapshot.slots else ClassAd()
+    of_host = (*platform_attributes(), *release_attributes(), *CONTAINER_FEATURES)
     return Host(
         name=ad.string("UidDomain", "localhost"),
         cpus=amount("Cpus", "cpus"),
         memory_mb=amount("Memory", "memory_mb"),
         disk_kb=amount("Disk", "disk_kb"),
         zone=_zone_of(ad),
-        attributes=ClassAd({name: ad[name] for name in platform_attributes() if name in ad}),
+        cgroup_problem=snapshot.settings.get("CGROUP_OFFLINE_REASON", ""),
+        attributes=ClassAd({name: ad[name] for name in of_host if name in ad}),
+        gpus={gpu: each for slot in ads.values() for gpu, each in gpus_in(slot).items()},
     )
 
 

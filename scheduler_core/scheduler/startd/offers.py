@@ -5,7 +5,14 @@ from typing import NamedTuple
 from scheduler_core.classad import BudgetExceeded, ClassAd
 from scheduler_core.classad.values import truth
 from scheduler_core.matching.match import matches
-from scheduler_core.matching.partitionable import QUANTA, Resources, carve, covers, requested
+from scheduler_core.matching.partitionable import (
+    QUANTA,
+    Resources,
+    carve,
+    covers,
+    fitting_gpus,
+    requested,
+)
 from scheduler_core.scheduler.lifecycle import eval_budget
 from scheduler_core.scheduler.startd.slot_ads import machine_ad, unclaimed_ad
 from scheduler_core.scheduler.state.machine import FreeResources, MachineState
@@ -65,8 +72,16 @@ def resources_from(state: State, job: ClassAd, offer: Offer) -> Resources | None
         request = requested(job, offer.ad, offer.room.resources, state.context)
     except BudgetExceeded:
         return None
+    if request["GPUs"] > len(gpus_for(state, job, offer)):
+        return None
     grant = carve(request, offer.room.resources)
     return grant if grant is None or offer.machine.is_partitionable else offer.room.resources
+
+
+def gpus_for(state: State, job: ClassAd, offer: Offer) -> list[str]:
+    """The slot's GPUs that suit the job."""
+    gpus = offer.room.gpus
+    return fitting_gpus(job, offer.ad, gpus, state.context) if gpus else []
 
 
 def _matches(state: State, job: ClassAd, slot: ClassAd) -> bool:

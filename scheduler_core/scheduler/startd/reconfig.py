@@ -21,7 +21,8 @@ _REPORT_SECONDS = 2
 def configure_machines(state: State) -> None:
     """Rebuild the machines from pool.toml. Runs keep their slots, even on one that is gone."""
     host_name = re.sub(r"[^\w.-]", "-", state.host.name)
-    configs = list(state.config.machines.values()) or [MachineConfig(name=host_name)]
+    whole_host = MachineConfig(name=host_name, gpus=tuple(state.host.gpus))
+    configs = list(state.config.machines.values()) or [whole_host]
     old, state.machines = state.machines, {}
     for config in configs:
         total = _total(state, config, configs)

@@ -6,9 +6,11 @@ from scheduler_core.classad import ClassAd, Expr, Storable
 from scheduler_core.classad.values import truth
 from scheduler_core.matching.partitionable import Resources, within_resource_limits
 from scheduler_core.scheduler.lifecycle.eval_budget import slot_value
+from scheduler_core.scheduler.startd.gpus import assigned_gpus, gpu_attributes
 from scheduler_core.scheduler.state.jobs import LiveRun
 from scheduler_core.scheduler.state.machine import FreeResources, MachineState
 from scheduler_core.scheduler.state.state import State
+from scheduler_core.support.urls import BUILT_IN_METHODS
 
 #: What KeyboardIdle says on a machine that nobody types at.
 _NO_KEYBOARD = 2**31 - 1
@@ -51,6 +53,11 @@ def base_ad(state: State, machine: MachineState) -> ClassAd:
         "UidDomain": state.host.name,
         "HasFileTransfer": True,
         "HasJobDeferral": True,
+        "HasSelfCheckpointTransfers": True,
+        "HasJobTransferPlugins": True,
+        "HasFileTransferPluginMethods": ",".join(
+            dict.fromkeys((*BUILT_IN_METHODS, *state.config.transfer.plugins))
+        ),
         **dict(state.host.attributes.pairs()),
     }
     configured = state.config.probes.values()
@@ -80,6 +87,7 @@ def base_ad(state: State, machine: MachineState) -> ClassAd:
         "WithinResourceLimits": within_resource_limits(machine.total),
         "SlotWeight": Expr("Cpus"),
         **{f"Total{name}": amount for name, amount in machine.total.items()},
+        **gpu_attributes(config, state.host),
     }
     return ClassAd(dict(ClassAd(values).updated(own).pairs()))
 
@@ -122,7 +130,7 @@ def machine_ad(state: State, machine: MachineState) -> ClassAd:
 def unclaimed_ad(machine: MachineState, shared: ClassAd, room: FreeResources) -> ClassAd:
     """The ad of a free slot. `shared` is from `machine_ad`."""
     total = machine.total if machine.is_partitionable else room.resources
-    values = _slot(room.slot, room.resources, total, room.gpus)
+    values = _slot(room.slot, room.resources, total) | assigned_gpus(machine.config, room.gpus)
     values["State"] = "Drained" if machine.is_draining else "Unclaimed"
     values["Activity"] = "Retiring" if machine.is_draining and machine.runs else "Idle"
     values["EnteredCurrentState"] = values["EnteredCurrentActivity"] = int(machine.since)
@@ -134,7 +142,8 @@ def unclaimed_ad(machine: MachineState, shared: ClassAd, room: FreeResources) ->
 
 def claimed_ad(state: State, shared: ClassAd, run: LiveRun) -> ClassAd:
     grant, job = run.grant, run.job
-    values = _slot(grant.slot, grant.resources, grant.resources, grant.gpus)
+    values = _slot(grant.slot, grant.resources, grant.resources)
+    values |= assigned_gpus(state.machines[grant.machine].config, grant.gpus)
     values |= _claim(state, run)
     if job.ad.string("RunId") == run.id:
         started = job.ad.integer("JobCurrentStartDate")
@@ -161,19 +170,14 @@ def _claim(state: State, run: LiveRun) -> dict[str, Storable]:
     }
 
 
-def _slot(
-    name: str, resources: Resources, total: Resources, gpus: tuple[str, ...]
-) -> dict[str, Storable]:
-    values: dict[str, Storable] = {
+def _slot(name: str, resources: Resources, total: Resources) -> dict[str, Storable]:
+    return {
         "Name": name,
         "SlotID": int(name.partition("@")[0].partition("_")[0].removeprefix("slot")),
         "SlotType": "Static",
         **resources,
         **{f"TotalSlot{resource}": amount for resource, amount in total.items()},
     }
-    if gpus:
-        values["AssignedGPUs"] = ",".join(gpus)
-    return values
 
 
 def _instance_ad(state: State, run: LiveRun) -> ClassAd:

@@ -1,6 +1,7 @@
 """A queued job, its run and its autocluster, which all refer to each other."""
 
 import heapq
+from collections import deque
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -48,6 +49,8 @@ class QueuedJob:
     was_on_time: bool = False
     #: The job finished before a hold could stop it. A release completes it.
     has_unsettled_exit: bool = False
+    #: The job's factory has yet to put it in the queue.
+    is_unmade: bool = False
     #: The run whose undelivered output is kept while the job is held.
     kept_run: RunId = ""
     #: The machine where the job's lease last expired.
@@ -100,6 +103,15 @@ class QueuedJob:
 
     def own_texts(self) -> dict[str, str]:
         return {name: str(value) for name, value in self.own().items()}
+
+
+@dataclass(slots=True, eq=False)
+class JobFactory:
+    cluster: Cluster
+    #: The cluster's jobs that are in the queue, and some that have left it.
+    made: list[QueuedJob] = field(default_factory=list)
+    unmade: deque[QueuedJob] = field(default_factory=deque)
+    is_paused: bool = False
 
 
 def compact(expr: Expr) -> str | Expr:

@@ -26,9 +26,12 @@ def write_unsaved(state: State) -> None:
         changes[RecordKey(POOL, "counters")] = encode(counters)
     for cluster in unsaved.clusters:
         record = {"uid": cluster.uid, "ad": {name: e.text for name, e in cluster.common.pairs()}}
+        if (factory := state.factories.get(cluster.number)) and factory.is_paused:
+            record["paused"] = True
         changes[RecordKey(CLUSTER, str(cluster.number))] = encode(record) if cluster.size else None
     for job in unsaved.jobs:
-        changes[RecordKey(JOB, str(job.id))] = _job(job) if job.id in state.jobs else None
+        is_kept = job.id in state.jobs or job.is_unmade
+        changes[RecordKey(JOB, str(job.id))] = _job(job) if is_kept else None
     for run in unsaved.runs:
         changes[RecordKey(RUN, run.id)] = _run(run) if state.runs.get(run.id) is run else None
     for account in unsaved.accounts:
@@ -55,6 +58,7 @@ def _job(job: QueuedJob) -> str:
         "runs": job.runs_launched,
         "on_time": job.was_on_time,
         "unsettled_exit": job.has_unsettled_exit,
+        "unmade": job.is_unmade,
         "kept_run": job.kept_run,
         "avoids": job.avoids,
     }

@@ -14,7 +14,14 @@ from scheduler_core.policy.fair_share import Balance, Ledger, UsageAccount
 from scheduler_core.policy.job_policy import JobPolicy
 from scheduler_core.scheduler.events import Caller, RunId
 from scheduler_core.scheduler.state.autoclusters import Autoclusters
-from scheduler_core.scheduler.state.jobs import Autocluster, Cluster, Fit, LiveRun, QueuedJob
+from scheduler_core.scheduler.state.jobs import (
+    Autocluster,
+    Cluster,
+    Fit,
+    JobFactory,
+    LiveRun,
+    QueuedJob,
+)
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.timers import Timers
 from scheduler_core.scheduler.step import Host, Instant, JobEvent, JobEventKind, Step
@@ -62,6 +69,7 @@ class State:
     receipts: dict[str, str] = field(default_factory=dict)
 
     jobs: dict[JobId, QueuedJob] = field(default_factory=dict)
+    factories: dict[int, JobFactory] = field(default_factory=dict)
     runs: dict[RunId, LiveRun] = field(default_factory=dict)
     machines: dict[str, MachineState] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
