@@ -102,6 +102,10 @@ def _as_routed(analysis: PoolAnalysis, job: Job, where: RouteTarget, real: Route
     if real.job is None or job.ad.string("WaitCode") == "stopping":
         ours = why_job(analysis, job)
         return _before_hand_off(ours, PoolAnalysis(real.snapshot), _as_vanilla(job))
+    if real.job.status is JobStatus.COMPLETED:
+        summary = f"it has ended on schedd {where.schedd}, and its results are being fetched"
+        fetching = Cause(HANDED_OFF, summary, attributes=("GridJobId",))
+        return replace(why_job(analysis, job), verdict=Verdict.RUNNING, causes=(fetching,))
     there = _without_evidence(why_job(Analyser(_real_pool(where)).of(real.snapshot), real.job))
     summary = f"HTCondor has it as job {real.job.id} on schedd {where.schedd}"
     detail = f"The slots named here are those of the pool at {where.pool}."

@@ -8,7 +8,7 @@ from scheduler_core.backends.htcondor.journal import ScheddJournal
 from scheduler_core.backends.htcondor.queue_sync import QueueSync
 from scheduler_core.backends.htcondor.tracked_run import TrackedRun
 from scheduler_core.files.pool_toml.model import PoolConfig
-from scheduler_core.policy.routing import RouteTarget, routes_to
+from scheduler_core.policy.routing import RouteTarget
 from scheduler_core.scheduler.commands import Run, Signal
 
 
@@ -21,7 +21,7 @@ class HTCondorBackend(Backend):
     def configure(self, config: PoolConfig) -> None:
         self._config = config
         for queue_sync in self._queue_syncs.values():
-            self._set_unix_group(queue_sync)
+            queue_sync.configure(config)
             queue_sync.poller.wake()
 
     def recover(self, runs: list[Run]) -> None:
@@ -61,8 +61,7 @@ class HTCondorBackend(Backend):
 
     async def close(self) -> None:
         for queue_sync in self._queue_syncs.values():
-            queue_sync.poller.stop()
-            queue_sync.queue.close()
+            queue_sync.stop()
         await close_pollers([each.poller for each in self._queue_syncs.values()])
 
     def _tracked_run(self, run: Run) -> TrackedRun:
@@ -79,11 +78,6 @@ class HTCondorBackend(Backend):
     def _queue_sync(self, destination: RouteTarget, token: str) -> QueueSync:
         if (destination, token) not in self._queue_syncs:
             queue_sync = QueueSync(destination, token, self._journal)
-            self._set_unix_group(queue_sync)
+            queue_sync.configure(self._config)
             self._queue_syncs[destination, token] = queue_sync
         return self._queue_syncs[destination, token]
-
-    def _set_unix_group(self, queue_sync: QueueSync) -> None:
-        """Set the route's unix group. The jobs of a route that is gone keep the last one."""
-        if routes := routes_to(str(queue_sync.destination), self._config):
-            queue_sync.queue.unix_group = next((r.unix_group for r in routes if r.unix_group), "")

@@ -3,6 +3,9 @@
 Each fact is the name of an empty file, which cannot be half written.
 """
 
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -35,6 +38,14 @@ class ScheddJournal:
             self._folder.mkdir(mode=0o700, exist_ok=True)
             self._path(entry).touch()
             sync_folder(self._folder)
+
+    @contextmanager
+    def lock(self, entry: UsedSchedd) -> Iterator[int]:
+        """A locked descriptor, which a child can inherit. Raises OSError if another has it."""
+        self.add(entry)
+        with self._path(entry).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield file.fileno()
 
     def discard(self, entry: UsedSchedd) -> None:
         self._path(entry).unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 A run's job is submitted on hold, and released only when its id comes back in the run's own ad,
 which means that the id is saved. No other copy is ever released, so a submit is safe to repeat.
+While a spooler copies a run's files, the rounds leave that run alone.
 """
 
 import logging
@@ -10,16 +11,17 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from itertools import groupby
 
+from scheduler_core.backends.htcondor.batch_submit import submit_all
 from scheduler_core.backends.htcondor.journal import ScheddJournal, UsedSchedd
-from scheduler_core.backends.htcondor.remote_queue import JobRejected, QueueFull, RemoteQueue
-from scheduler_core.backends.htcondor.submit_description import Settings, settings_of, shape_of
+from scheduler_core.backends.htcondor.remote_queue import RemoteQueue
+from scheduler_core.backends.htcondor.spooler import Spooler
 from scheduler_core.backends.htcondor.tracked_run import TAKEN_BACK, RemoteJob, TrackedRun
 from scheduler_core.condor_cli.schedd import Key
 from scheduler_core.condor_cli.tools import LONG, Denied
+from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import JobStatus
-from scheduler_core.policy.hold_codes import HoldCode
-from scheduler_core.policy.routing import UID_TAG, RouteTarget
-from scheduler_core.scheduler.events import RunFailed, RunId, Stopped
+from scheduler_core.policy.routing import UID_TAG, RouteTarget, route_of, routes_to
+from scheduler_core.scheduler.events import RunId, Stopped
 from scheduler_core.support.poller import Poller, back_off
 from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
@@ -29,11 +31,12 @@ _log = logging.getLogger(__name__)
 _USUAL_REST, _LONGEST_REST = 2, 60
 #: A slow schedd is left alone for this many times as long as its listing took.
 _REST_PER_SECOND = 4
+#: A schedd confirms an upload a second after its end. If it restarts before the job's release, the
+#: job is back on the hold for spooling, which nobody can lift.
+_SECONDS_TO_CONFIRM_UPLOAD = 60
 _AT_REST = (JobStatus.COMPLETED, JobStatus.HELD)
 
 _Action = Callable[[int, Collection[Key]], None]
-_MAX_BATCH = 1000
-_SECONDS_WHEN_FULL = 60
 
 
 class QueueSync:
@@ -45,12 +48,25 @@ class QueueSync:
         self.tracked_runs: dict[RunId, TrackedRun] = {}
         #: The users who may have jobs of ours there.
         self.uids: set[int] = set()
+        self._config = PoolConfig()
+        self._spoolers: dict[int, Spooler] = {}
         self._failures, self._problem = 0, ""
         self._throttle = Throttle(_REST_PER_SECOND)
         self._logged_orphans: set[tuple[RunId, Key]] = set()
         self._last_busy = time.monotonic()
         #: By user: why the schedd did not let them act in this round.
         self._denials: dict[int, str] = {}
+
+    def configure(self, config: PoolConfig) -> None:
+        """Take the routes' settings. The jobs of a route that is gone keep its unix group."""
+        self._config = config
+        if routes := routes_to(str(self.destination), config):
+            self.queue.unix_group = next((r.unix_group for r in routes if r.unix_group), "")
+
+    def stop(self) -> None:
+        for poller in (self.poller, *(each.poller for each in list(self._spoolers.values()))):
+            poller.stop()
+        self.queue.close()
 
     def make_round(self) -> float | None:
         """Sync once. Returns the seconds until the next round, if one is needed."""
@@ -62,6 +78,8 @@ class QueueSync:
             self._try_sync()
         for tracked in self._open():
             problem = self._problem or self._denials.get(tracked.run.uid, "")
+            if tracked.is_uploading or tracked.is_downloading:
+                problem = problem or self._spooler(tracked.run.uid).problem
             tracked.report_problem(problem and f"schedd {self.destination.schedd}: {problem}")
         if not self.tracked_runs and not self.uids:
             return None
@@ -87,22 +105,42 @@ class QueueSync:
 
     def _sync(self) -> None:
         self._denials = {}
+        # Noted before the listing, which may not show yet what a transfer has done since.
+        copying = {each.run.id for each in self._open() if each.is_uploading or each.is_downloading}
         with self._throttle.round():
             listed = self.queue.jobs()
         self._note_presence(is_busy=bool(listed or self.tracked_runs))
-        tracked_runs = self._open()
+        listed = [job for job in listed if job.run not in copying]
+        tracked_runs = [each for each in self._open() if each.run.id not in copying]
         orphans = [job for job in listed if not self._is_wanted(job)]
         found = {job.run: job for job in listed if self._is_wanted(job)}
         placed = [each for each in tracked_runs if each.saved]
         self._settle_missing([each for each in placed if each.run.id not in found])
         present = [(each, found[each.run.id]) for each in placed if each.run.id in found]
         for tracked, job in present:
-            tracked.report_job(job)
+            self._follow(tracked, job)
         self._take_back([(each, job) for each, job in present if not each.ending])
         self._remove([job for job in orphans if job.status is not JobStatus.REMOVED])
         going = [each for each in tracked_runs if not each.ending and not each.is_cancelled]
         self._release(going, found, orphans)
         self._submit([tracked for tracked in going if not tracked.saved])
+
+    def _follow(self, tracked: TrackedRun, job: RemoteJob) -> None:
+        if job.awaits_input:
+            if time.monotonic() - tracked.submitted_at > _SECONDS_TO_CONFIRM_UPLOAD:
+                tracked.end(Stopped(f"Schedd {self.destination.schedd} lost track of its input"))
+        elif job.has_spooled_output and tracked.download_problem is None:
+            tracked.begin_download(job)
+            self._spooler(tracked.run.uid).poller.wake()
+        else:
+            tracked.report_job(job)
+
+    def _spooler(self, uid: int) -> Spooler:
+        if uid not in self._spoolers:
+            entry = UsedSchedd(self.destination, self._token, uid)
+            spooler = Spooler(self.queue, self._journal, entry, self.tracked_runs, self.poller.wake)
+            self._spoolers[uid] = spooler
+        return self._spoolers[uid]
 
     def _is_wanted(self, job: RemoteJob) -> bool:
         tracked = self.tracked_runs.get(job.run)
@@ -121,18 +159,23 @@ class QueueSync:
         departed = {(job.run, job.key): job for job in self.queue.departed(missing)}
         for key, tracked in missing.items():
             job = departed.get((tracked.run.id, key))
-            if job and job.status is JobStatus.COMPLETED:
-                tracked.report_job(job)
-                continue
             why = job.ad.string("RemoveReason") if job else ""
             outcome = f"was removed there, {why}" if why else "has vanished"
+            if job and job.status is JobStatus.COMPLETED:
+                was_fetched = tracked.download_problem == "" and "StageOutStart" in job.ad
+                if was_fetched or not job.has_spooled_output:
+                    tracked.report_job(job)
+                    continue
+                outcome = "completed, but was removed there before its output was fetched"
             tracked.end_as_gone(key, outcome)
 
     def _take_back(self, pairs: list[tuple[TrackedRun, RemoteJob]]) -> None:
         """Stop or recall the jobs that were called off. A stop is known once the job has left."""
         stops, recalls = [], []
         for tracked, job in pairs:
-            if tracked.is_cancelled and job.awaits_release:
+            if job.has_spooled_output:
+                continue
+            if tracked.is_cancelled and (job.awaits_release or job.awaits_input):
                 tracked.end(TAKEN_BACK)
             elif tracked.wants_stop and job.status is not JobStatus.REMOVED:
                 stops.append(job)
@@ -179,7 +222,12 @@ class QueueSync:
             except OSError as error:
                 raise ToolError(f"{error.filename} cannot be made: {error.strerror}") from None
             self.uids.add(uid)
-            _submit_all(self.queue, uid, theirs)
+            for tracked in theirs:
+                if (route := route_of(tracked.run.ad, self._config)) and route.spool:
+                    tracked.begin_upload()
+            if any(tracked.wants_upload for tracked in theirs):
+                self._spooler(uid).poller.wake()
+            submit_all(self.queue, uid, [t for t in theirs if not t.wants_upload], spool=False)
 
     def _for_each_user(self, action: _Action, jobs: Iterable[RemoteJob]) -> None:
         keys: defaultdict[int, list[Key]] = defaultdict(list)
@@ -197,43 +245,3 @@ class QueueSync:
             action(uid, keys)
         except Denied as error:
             self._denials[uid] = str(error)
-
-
-def _submit_all(queue: RemoteQueue, uid: int, tracked_runs: Iterable[TrackedRun]) -> None:
-    """Submit the runs in batches. Raises ToolError if the schedd does not answer."""
-    described = []
-    for tracked in tracked_runs:
-        try:
-            described.append((tracked, settings_of(tracked.run)))
-        except ValueError as error:
-            _reject(tracked, error)
-    for _, alike in groupby(described, key=lambda pair: shape_of(pair[1])):
-        _submit_alike(queue, uid, list(alike))
-
-
-def _submit_alike(queue: RemoteQueue, uid: int, rest: list[tuple[TrackedRun, Settings]]) -> None:
-    """Submit like runs. A refused batch is halved until the job at fault is alone."""
-    size = _MAX_BATCH
-    while batch := rest[:size]:
-        try:
-            keys = queue.submit(uid, [settings for _, settings in batch])
-        except Denied as denial:
-            if len(batch) > 1 and isinstance(denial, JobRejected | QueueFull):
-                size = len(batch) // 2
-                continue
-            batch = batch if isinstance(denial, JobRejected) else rest
-            for tracked, _ in batch:
-                _reject(tracked, denial)
-        else:
-            size = min(2 * size, _MAX_BATCH)
-            for (tracked, _), key in zip(batch, keys, strict=True):
-                tracked.ask_to_save(key)
-        rest = rest[len(batch) :]
-
-
-def _reject(tracked: TrackedRun, why: Exception) -> None:
-    reason = f"The job could not be handed to schedd {tracked.destination.schedd}: {why}"
-    if isinstance(why, QueueFull):
-        tracked.end(Stopped(reason, _SECONDS_WHEN_FULL))
-    else:
-        tracked.end(RunFailed(reason, HoldCode.NOT_HANDED_OFF))

@@ -4,8 +4,10 @@ import grp
 import os
 import pwd
 import re
+import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import Any
 
 from scheduler_core.backends.as_user import credentials_of
 from scheduler_core.backends.htcondor.submit_description import Settings, description
@@ -22,7 +24,10 @@ from scheduler_core.transport.runner import Completed, LocalRunner, ToolError
 _SUBMITTED = re.compile(r"^(\d+)\.0 - \1\.(\d+)$", re.MULTILINE)
 _WARNING = re.compile(r"^warning:.*\n(?:\s.*\n)*", re.IGNORECASE | re.MULTILINE)
 _FULL = re.compile(r"MAX_JOBS_\w+")
+_FILE_ERROR = re.compile(r"failed for target job \S+ (?:.*(?:Error|first failure): )?(.*)")
 _IDS_PER_CALL = 1000
+#: The deadline of one upload or download.
+_TRANSFER_SECONDS = 4 * 3600
 _SHARED_VARIABLES = ("PATH", "CONDOR_CONFIG")
 
 
@@ -61,21 +66,31 @@ class RemoteQueue:
             return [RemoteJob.of(ad) for ad in ads]
         return []
 
-    def submit(self, uid: int, jobs: Sequence[Settings]) -> list[Key]:
+    def submit(self, uid: int, jobs: Sequence[Settings], *, spool: bool) -> list[Key]:
         """Submit all or none. Raises Denied if refused; after other errors they may be there."""
-        done = self._as(uid, "condor_submit", "-terse", "-", stdin=description(jobs))
+        run_tool = self._transfer if spool else self._as
+        words = (*["-spool"] * spool, "-terse", "-")
+        done = run_tool(uid, "condor_submit", *words, stdin=description(jobs))
         match = _SUBMITTED.search(done.out)
         if not done.status and match and int(match[2]) + 1 == len(jobs):
             return [(int(match[1]), proc) for proc in range(len(jobs))]
         done = Completed(done.status, done.out, _WARNING.sub("", done.err))
         if limit := _FULL.search(done.err):
             raise QueueFull(f"it is at its {limit[0]}")
-        # A schedd that dies or hangs halfway is reported much as one that refuses.
-        self._found().totals()
-        error = failure("condor_submit", done)
-        if isinstance(error, Denied) or done.status <= 0 or "Failed to connect" in done.err:
-            raise error
-        raise JobRejected(error_text(done).replace("ERROR: ", ""))
+        raise JobRejected(self._fault_of_job("condor_submit", done))
+
+    def download(self, uid: int, key: Key, folder: str, lock: int) -> str:
+        """Fetch a spooled job's output, and flush its folder. Returns why not, if that fails.
+
+        The tool inherits `lock`, since it would outlive a daemon that is killed.
+        """
+        (ids,) = id_constraints([key])
+        words = ("-constraint", f"{ids} && {self._is_ours}")
+        done = self._transfer(uid, "condor_transfer_data", *words, pass_fds=[lock])
+        if done.status:
+            return self._fault_of_job("condor_transfer_data", done)
+        done = self._runner_as(uid).run(["sync", "--file-system", "--", folder], seconds=LONG)
+        return error_text(done) if done.status else ""
 
     def release(self, uid: int, keys: Collection[Key]) -> None:
         """Release the jobs in this order, which a constraint would not keep."""
@@ -99,6 +114,30 @@ class RemoteQueue:
     def close(self) -> None:
         self._tools.runner.close()
 
+    def _fault_of_job(self, tool: str, done: Completed) -> str:
+        """Why the tool failed. Raises ToolError if the cause is not in the job."""
+        # A schedd that dies or hangs halfway is reported much as one that refuses.
+        self._found().totals()
+        # A file's "Permission denied" would pass for the schedd's.
+        if of_file := _FILE_ERROR.search(done.err):
+            return of_file[1]
+        error = failure(tool, done)
+        if isinstance(error, Denied) or done.status <= 0 or "Failed to connect" in done.err:
+            raise error
+        return error_text(done).replace("ERROR: ", "")
+
+    def _transfer(self, uid: int, tool: str, *words: str, **options: Any) -> Completed:
+        """Run a tool that copies files. Running out of time counts as the job's failure."""
+        if self.unix_group:
+            raise Denied("a route with unix_group cannot spool, as the files would get that group")
+        deadline = time.monotonic() + _TRANSFER_SECONDS
+        try:
+            return self._as(uid, tool, *words, seconds=_TRANSFER_SECONDS, **options)
+        except ToolError:
+            if time.monotonic() < deadline:
+                raise
+            return Completed(1, "", f"the files took more than {_TRANSFER_SECONDS} s to copy")
+
     def _change(self, uid: int, keys: Collection[Key], only: str, tool: str, *words: str) -> None:
         """Act by constraint, so that the schedd tests and acts in one step."""
         for ids in id_constraints(keys):
@@ -111,12 +150,14 @@ class RemoteQueue:
         if "ActionResult" not in done.out:
             raise failure(tool, done)
 
-    def _as(self, uid: int, tool: str, *words: str, stdin: str = "") -> Completed:
-        tools = Tools(self._runner_as(uid), self._destination.pool)
+    def _as(
+        self, uid: int, tool: str, *words: str, stdin: str = "", seconds: int = LONG, **options: Any
+    ) -> Completed:
+        tools = Tools(self._runner_as(uid, **options), self._destination.pool)
         target = self._found().target("-addr")
-        return tools.attempt(tool, *target, *words, seconds=LONG, stdin=stdin)
+        return tools.attempt(tool, *target, *words, seconds=seconds, stdin=stdin)
 
-    def _runner_as(self, uid: int) -> LocalRunner:
+    def _runner_as(self, uid: int, **more_options: Any) -> LocalRunner:
         try:
             options = credentials_of(uid)
             if options:
@@ -130,10 +171,11 @@ class RemoteQueue:
             raise Denied(error.strerror) from None
         except KeyError:
             raise ToolError(f"its route's unix_group, {self.unix_group}, does not exist") from None
-        return LocalRunner(cwd="/", **options)
+        return LocalRunner(cwd="/", **options, **more_options)
 
     def _found(self) -> Schedd:
-        if self._schedd is None:
+        # Read it once, since another thread may drop it.
+        if (schedd := self._schedd) is None:
             try:
                 ads = {ad.string("Name").lower(): ad for ad in schedd_ads(self._tools)}
             except ToolError as error:
@@ -142,5 +184,5 @@ class RemoteQueue:
             if ad is None:
                 others = f", only {', '.join(sorted(ads)[:5])}" if ads else ""
                 raise ToolError(f"the collector lists no schedd of that name{others}")
-            self._schedd = Schedd(self._tools, ad.string("Name"), ad.string("MyAddress"))
-        return self._schedd
+            self._schedd = schedd = Schedd(self._tools, ad.string("Name"), ad.string("MyAddress"))
+        return schedd

@@ -2,26 +2,47 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from scheduler_core.backends.backend import pool_of
-from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Storable, evaluate, to_expr
+from scheduler_core.classad import (
+    BudgetExceeded,
+    ClassAd,
+    ClassAdSyntaxError,
+    Expr,
+    Storable,
+    evaluate,
+    parse,
+    to_expr,
+    to_text,
+)
 from scheduler_core.classad.arguments import join_arguments
 from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.classad.syntax import tree
-from scheduler_core.files.submit.arguments import job_arguments, job_environment
-from scheduler_core.policy.routing import POOL_TAG, RUN_TAG, UID_TAG, is_forwarded
+from scheduler_core.files.submit.arguments import file_list, job_arguments, job_environment
+from scheduler_core.model import JobStatus
+from scheduler_core.policy.routing import (
+    POOL_TAG,
+    RUN_TAG,
+    UID_TAG,
+    is_forwarded,
+    why_not_spoolable,
+)
 from scheduler_core.scheduler.commands import Run
+from scheduler_core.support.urls import file_name, transfer_method
 
 #: Submit commands and their values, ready to be written.
 Settings = Mapping[str, str]
 
 _ALWAYS = {
-    "universe": "vanilla",
-    "hold": "true",
     "leave_in_queue": "JobStatus == 4",
     # The checks would empty the output files, even for a copy that never runs.
     "skip_filechecks": "true",
 }
+_ON_HOLD = {"hold": "true"}
+# condor_submit refuses `hold` with -spool. The schedd releases such a job once its input is there,
+# and with this attribute, which the release deletes, the job stays held.
+_ON_HOLD_ONCE_SPOOLED = {"My.JobStatusOnRelease": str(JobStatus.HELD.value)}
 # Attributes that are sent as submit commands, since condor_submit derives more from them.
 _TEXT_COMMANDS = {
     "initialdir": "Iwd",
@@ -48,18 +69,22 @@ _EXPR_COMMANDS = {
     "nice_user": "NiceUser",
 }
 _NOT_COPIED = {"cmd", *map(str.lower, (*_TEXT_COMMANDS.values(), *_EXPR_COMMANDS.values()))}
+_FROM_CONTAINER_IMAGE = ("ContainerImage", "ContainerImageFullPath", "ContainerImageSource")
 _JOB_ID = ("clusterid", "procid")
+_MATCH_EXPRESSION = re.compile(r"(?<=\$\$\(\[)(?:(?!\$\$\().)*?(?=\]\))")
 _MACRO_START = re.compile(r"(?<!\$)\$(?=\w*\()")
 _LINE_BREAK = re.compile(r"[\r\n]")
 _UNWRITABLE = re.compile(r"[\0\r\n]|\\\s*$|(?i:\$\(DOLLAR\))")
 
 
-def settings_of(run: Run) -> Settings:
+def settings_of(run: Run, *, spool: bool) -> Settings:
     """A run's submit commands. Raises ValueError for a job that condor_submit cannot be given."""
     if run.uid == 0:
         raise ValueError("HTCondor runs no jobs as root; submit it as an ordinary user")
     ad = run.ad.updated({name: _with_our_id(run.ad, expr) for name, expr in run.ad.pairs()})
-    settings = {"executable": ad.string("ResolvedCmd") or ad.string("Cmd")}
+    container, ad = _container_commands(_for_spooling(ad) if spool else ad)
+    settings = {"universe": "vanilla", "executable": ad.string("ResolvedCmd") or ad.string("Cmd")}
+    settings |= container | (_ON_HOLD_ONCE_SPOOLED if spool else _ON_HOLD)
     settings |= {key: ad.string(name) for key, name in _TEXT_COMMANDS.items() if ad.string(name)}
     if ad.value("TransferOutput") == "":
         settings["transfer_output_files"] = '""'
@@ -81,7 +106,45 @@ def _with_our_id(ad: ClassAd, expr: Expr) -> Expr:
         scope, name = tree.reference(node) or ("", "")
         if scope != "target" and name.lower() in _JOB_ID:
             text = f"{text[: node.start]}{ad.integer(name)}{text[node.end :]}"
+        elif isinstance(node, tree.Constant) and isinstance(node.value, str):
+            value = _MATCH_EXPRESSION.sub(partial(_match_expression_with_our_id, ad), node.value)
+            text = f"{text[: node.start]}{to_text(value)}{text[node.end :]}"
     return Expr(text)
+
+
+def _match_expression_with_our_id(ad: ClassAd, inside: re.Match[str]) -> str:
+    """The inside of a `$$([...])`. If it is no expression, the schedd holds the job and says so."""
+    try:
+        return _with_our_id(ad, parse(inside[0])).text
+    except ClassAdSyntaxError:
+        return inside[0]
+
+
+def _container_commands(ad: ClassAd) -> tuple[dict[str, str], ClassAd]:
+    """The commands that ask for the job's container, and the ad without what they make."""
+    image, docker_image = ad.string("ContainerImage"), ad.string("DockerImage")
+    if docker_image and ad.flag("WantDocker"):
+        return {"universe": "docker", "docker_image": docker_image}, ad
+    if not ad.flag("WantContainer") or not (image or docker_image):
+        return {}, ad
+    if not image:
+        return {"universe": "container", "docker_image": docker_image}, ad
+    commands = {"universe": "container", "container_image": image}
+    path, inputs = ad.string("ContainerImageFullPath"), file_list(ad.string("TransferInput"))
+    if path in inputs and file_name(path.rstrip("/")) == image:
+        commands["container_image"] = path
+        ad = ad.updated({"TransferInput": ",".join(name for name in inputs if name != path)})
+    elif not transfer_method(image) or ad.value("TransferContainer") is False:
+        commands["transfer_container"] = "false"
+    return commands, ad.without(*_FROM_CONTAINER_IMAGE)
+
+
+def _for_spooling(ad: ClassAd) -> ClassAd:
+    """The ad of a job whose folder no machine there can see. Raises ValueError if it needs that."""
+    if problem := why_not_spoolable(ad):
+        raise ValueError(problem)
+    unstreamed = ad.without("StreamIn", "StreamOut", "StreamErr")
+    return unstreamed.updated({"ShouldTransferFiles": "YES"})
 
 
 def _text(expr: Expr) -> str:
@@ -105,6 +168,9 @@ def _attributes(run: Run, ad: ClassAd) -> ClassAd:
         for name, expr in ad.pairs()
         if is_forwarded(name) and name.lower() not in _NOT_COPIED
     }
+    # The starter holds back a failed job's output only if the ad has this.
+    if "JobSuccessExitCode" in ad and ad.string("WhenToTransferOutput").upper() == "ON_SUCCESS":
+        copied["JobSuccessExitCode"] = ad["JobSuccessExitCode"]
     tags: dict[str, Storable] = {RUN_TAG: run.id, POOL_TAG: pool_of(run.id), UID_TAG: run.uid}
     # HTCondor 25 adds an empty Arguments, which would hide a job's Args.
     command_line = {"Arguments": join_arguments(job_arguments(ad)), "Environment": _environment(ad)}
@@ -124,7 +190,7 @@ def _request(ad: ClassAd, expr: Expr) -> Expr:
 
 def shape_of(settings: Settings) -> object:
     """What jobs must agree on to share a cluster."""
-    return settings["executable"], settings.get("accounting_group"), settings.keys()
+    return *map(settings.get, ("universe", "executable", "accounting_group")), settings.keys()
 
 
 def description(jobs: Sequence[Settings]) -> str:

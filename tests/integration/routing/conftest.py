@@ -1,14 +1,19 @@
 """Our daemon, in shared mode, in front of real HTCondor daemons."""
 
+import fcntl
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 from scheduler_core.model import JobId
+from tests.support.real_condor import HOME
 from tests.support.waiting import wait_until
 
 # The dry run does the imports, since the account may be unable to read this Python.
@@ -58,16 +63,76 @@ class RoutingDaemon:
 
         return wait_until(reached, f"job {job} to be {status} in HTCondor")
 
+    def tools(self, name):
+        """The daemon's processes of one of HTCondor's tools."""
+        children = psutil.Process(self.daemon.process.pid).children()
+        return [child for child in children if child.cmdline()[:1] == [name]]
+
+    @contextmanager
+    def stalled_upload(self, name):
+        """Gives a function that waits for the upload of this file, and stops it until the end."""
+        stopped = []
+
+        def stall():
+            wait_until(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the upload")
+            stopped.extend(self.tools("condor_submit"))
+            stopped[0].suspend()
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+
+        # A lease makes another process wait in open(), and tells us by a signal that does no harm.
+        with (self.work / name).open() as file:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            try:
+                yield stall
+            finally:
+                for tool in stopped:
+                    tool.kill()
+
     def until_cleared(self):
         wait_until(lambda: not self.condor.queue(), "HTCondor's queue to empty")
 
 
-@pytest.fixture
-def open_folder():
+@contextmanager
+def folder_for_all():
     """Other users cannot enter pytest's own."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         os.chmod(name, 0o755)
         yield Path(name)
+
+
+@pytest.fixture
+def open_folder():
+    with folder_for_all() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def hidden_folder():
+    with folder_for_all() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def hiding_config(hidden_folder):
+    """Configuration for a schedd and a startd to which `hidden_folder` is empty and read-only."""
+    lines = []
+    for kind in ("schedd", "startd"):
+        hide = f"mount -t tmpfs -o ro none {hidden_folder}"
+        wrapper = hidden_folder / f"condor_{kind}"
+        script = f'{hide} && exec {HOME}/sbin/condor_{kind} "$@"'
+        wrapper.write_text(f"#!/bin/sh\nexec unshare --mount sh -c '{script}' sh \"$@\"\n")
+        wrapper.chmod(0o755)
+        lines.append(f"{kind.upper()} = {wrapper}\n")
+    return "".join(lines)
+
+
+@pytest.fixture
+def start_spooling_router(condor, hidden_folder, start_daemon):
+    """For a `condor` that has `hiding_config`. The jobs' folder is then out of its sight."""
+    folder = Path(tempfile.mkdtemp(dir=hidden_folder))
+    folder.chmod(0o755)
+    return lambda: RoutingDaemon(condor, start_daemon, folder, "spool = true")
 
 
 @pytest.fixture

@@ -23,12 +23,20 @@ SCHEDD_MIN_INTERVAL = 1
 NEGOTIATOR_MIN_INTERVAL = 1
 NEGOTIATOR_INTERVAL = 1
 """
+#: With this, no clause in its Requirements can keep back a job that has +AnySlot.
+ANY_SLOT = """
+JOB_TRANSFORM_NAMES = AnySlot
+JOB_TRANSFORM_AnySlot @=end
+  REQUIREMENTS AnySlot
+  SET Requirements true
+@end
+"""
 RELEASED, TERMINATED = "013", "005"
 
 
 @pytest.fixture(scope="module")
-def logging_condor():
-    with running_pool(SETTINGS) as pool:
+def logging_condor(hiding_config):
+    with running_pool(SETTINGS + ANY_SLOT + hiding_config) as pool:
         yield pool
 
 
@@ -140,6 +148,103 @@ def test_a_kill_at_each_step(condor, trap, start_router, tool, when, nth):
     check_each_ran_once(router, 4)
     users = [user[0] for code, user, _ in events(router) if code == RELEASED]
     assert "".join(users) == "abaaabbb"
+
+
+def submit_spooled(router, shared_folder):
+    """A job that notes each of its starts in a folder that it shares with the test."""
+    starts = shared_folder / "starts"
+    starts.touch()
+    starts.chmod(0o666)
+    settings = "+AnySlot = true\ntransfer_input_files = in\noutput = out"
+    return router.submit(f"echo started >> {starts}; cat in; echo made > made", settings)
+
+
+def check_spooled_job_ran_once(router, job, shared_folder):
+    assert router.daemon.until(job, JobStatus.COMPLETED).integer("ExitCode", -1) == 0
+    assert [(router.work / name).read_text() for name in ("out", "made")] == ["input\n", "made\n"]
+    router.until_cleared()
+    assert (shared_folder / "starts").read_text() == "started\n"
+
+
+def until_a_later_job_has_run(condor):
+    """By then, the negotiator has had its chance to start any idle job."""
+    cluster = condor.submit("executable = /bin/true\nrequest_memory = 64\npriority = -1")
+    wait_until(lambda: f"{cluster}.0" not in condor.queue(), "a job that came later to end")
+
+
+@pytest.mark.each_release
+@pytest.mark.parametrize(
+    ("tool", "when"),
+    [
+        ("condor_submit", "after"),
+        ("condor_release", "before"),
+        ("condor_release", "after"),
+        ("condor_transfer_data", "after"),
+    ],
+)
+def test_a_kill_at_each_step_of_spooling(
+    condor, trap, start_spooling_router, open_folder, tool, when
+):
+    folder = trap(tool, when, 1)
+    router = start_spooling_router()
+    (router.work / "in").write_text("input\n")
+    job = submit_spooled(router, open_folder)
+    wait_until((folder / "1").exists, f"{tool} to be called")
+    router.daemon.end(signal.SIGKILL)
+    if tool == "condor_submit":
+        wait_until(lambda: [*condor.queue("LastHoldReasonCode").values()] == ["16"], "the upload")
+        until_a_later_job_has_run(condor)
+        assert list(condor.queue().values()) == ["5"]
+    router.daemon.start()
+    (folder / "open").touch()
+    check_spooled_job_ran_once(router, job, open_folder)
+
+
+def test_a_kill_in_the_middle_of_an_upload(condor, start_spooling_router, open_folder):
+    router = start_spooling_router()
+    (router.work / "in").write_text("input\n")
+    with router.stalled_upload("in") as stall:
+        job = submit_spooled(router, open_folder)
+        stall()
+        ((first, code),) = condor.queue("HoldReasonCode").items()
+        assert code == "16"
+        router.daemon.end(signal.SIGKILL)
+        router.daemon.start()
+        check_spooled_job_ran_once(router, job, open_folder)
+    assert not router.daemon.job(job).ad.string("GridJobId").endswith(f" {first}")
+
+
+def test_a_kill_in_the_middle_of_a_download(condor, start_spooling_router, open_folder):
+    router = start_spooling_router()
+    (router.work / "in").write_text("input\n")
+    os.mkfifo(router.work / "made")
+    (router.work / "made").chmod(0o666)
+    job = submit_spooled(router, open_folder)
+    wait_until(lambda: set(condor.queue("StageOutStart > 0").values()) == {"true"}, "the download")
+    (tool,) = router.tools("condor_transfer_data")
+    router.daemon.end(signal.SIGKILL)
+    (router.work / "made").unlink()
+    try:
+        router.daemon.start()
+        # The dead daemon's tool could still write to the files, so the job is not complete.
+        problem = wait_until(lambda: router.daemon.job(job).ad.string("LeaseProblem"), "a problem")
+        assert "an earlier daemon's condor_transfer_data" in problem
+    finally:
+        tool.kill()
+    check_spooled_job_ran_once(router, job, open_folder)
+
+
+def test_a_spooled_job_that_is_removed_with_its_output_has_no_result(
+    condor, trap, start_spooling_router
+):
+    folder = trap("condor_transfer_data", "before", 1)
+    router = start_spooling_router()
+    job = router.submit("echo lost", "output = out")
+    wait_until((folder / "1").exists, "condor_transfer_data to be called")
+    condor.clear_queue()
+    (folder / "open").touch()
+    ad = router.daemon.until(job, JobStatus.HELD)
+    assert "before its output was fetched" in ad.string("HoldReason")
 
 
 def test_a_job_whose_result_was_saved_is_cleared_away_by_the_next_daemon(

@@ -1,8 +1,11 @@
 """What a handed-off job asked for, against what the real job got."""
 
+import re
+
 import pytest
 
 from scheduler_core.classad import Expr, read_ads, to_expr
+from scheduler_core.classad.references import names_in
 from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.policy.routing import is_forwarded
@@ -57,6 +60,42 @@ SETTINGS = {
         +Missing = undefined
     """,
 }
+#: For these, condor_submit makes much more than it is given, so the two ways are compared.
+DERIVED = {
+    "image file": "container_image = images/$(Process).sif\ntransfer_input_files = in",
+    "image folder": "container_image = images/\ncontainer_target_dir = /srv",
+    "image by URL": "container_image = file:///images/a.sif",
+    "image left there": "container_image = /images/a.sif\ntransfer_container = false",
+    "registry": "container_image = docker://a:$(Process)\nexecutable =",
+    "docker image": "docker_image = a",
+    "docker": "universe = docker\ndocker_image = a\ndocker_network_type = host\nexecutable =",
+    "site's image": '+SingularityImage = "/images/a.sif"',
+    "GPUs": """
+        request_gpus = 2
+        require_gpus = DeviceName != "old"
+        gpus_minimum_capability = 7.5
+        gpus_minimum_memory = 8 GB
+    """,
+    "URLs": """
+        transfer_input_files = file:///in, own://in
+        transfer_plugins = own = in
+        output_destination = file:///out/$(Process)
+        preserve_relative_paths = true
+    """,
+    "output folder": "output_directory = images",
+    "checkpoints": """
+        checkpoint_exit_code = 85
+        transfer_checkpoint_files = a, b
+        when_to_transfer_output = on_exit_or_evict
+    """,
+}
+DERIVED_NAME = re.compile(
+    r"Cmd|Universe|Want|Output|Transfer(?!InputSize)|Container|Docker|Singularity|GPUs|Checkpoint"
+    r"|Relative"
+)
+#: We ask nothing of a slot's release, take no shared file system in place of a URL's plug-in, and
+#: ask for Singularity where a site would.
+DIFFERING_CLAUSES = {"condorversion", "my", "filesystemdomain", "hassingularity"}
 #: The schedd rounds these up, and keeps what it was given under NAME_RAW.
 ROUNDED = ("DiskUsage", "ExecutableSize", "ImageSize")
 
@@ -89,6 +128,23 @@ def test_each_forwarded_attribute_arrives(router, settings):
         }
 
 
+def test_the_remote_job_is_as_if_it_had_been_submitted_there(router, condor):
+    (router.work / "images").mkdir()
+    for name in ("in", "images/0.sif", "images/1.sif"):
+        (router.work / name).touch()
+    firsts = [router.submit("true", NEVER + settings, jobs=2) for settings in DERIVED.values()]
+    for number, (case, first) in enumerate(zip(DERIVED, firsts, strict=True)):
+        cluster = condor.submit((router.work / f"job{number}.sub").read_text(), None)
+        direct = read_ads(condor.run("condor_q", "-json", f"{cluster}.1"), "condor_q").ads[0]
+        handed = remote_ad(router, JobId(first.cluster, 1))
+        names = [name for name, _ in direct.pairs() if DERIVED_NAME.search(name)]
+        assert [(n, handed.value(n)) for n in names if n != "RequireGPUs"] == [
+            (n, direct.value(n)) for n in names if n != "RequireGPUs"
+        ], case
+        differing = names_in(handed["Requirements"]) ^ names_in(direct["Requirements"])
+        assert differing <= DIFFERING_CLAUSES, case
+
+
 def test_keys_that_mean_nothing_on_one_machine_reach_htcondor(router):
     settings = "output = out\nstream_output = true\nencrypt_output_files = secret"
     theirs = remote_ad(router, router.submit("true", NEVER + settings))
@@ -111,14 +167,27 @@ def test_the_process_gets_its_arguments_and_environment(router, settings, seen):
     assert router.daemon.lines("out1") == seen
 
 
+def test_on_success_brings_back_no_files_of_a_job_that_failed(router):
+    settings = "should_transfer_files = yes\nwhen_to_transfer_output = on_success\n"
+    settings += "arguments = $(Process)\n+JobSuccessExitCode = 1"
+    first = router.submit("touch made$1; exit $1", settings, jobs=2)
+    for job in (first, JobId(first.cluster, 1)):
+        router.daemon.until(job, JobStatus.COMPLETED)
+    assert [path.name for path in router.work.glob("made*")] == ["made1"]
+
+
 def test_an_expression_over_the_jobs_id_means_our_id(router):
     router.condor.submit()
     router.condor.clear_queue()
     settings = '+Label = strcat(ClusterId, ".", MY.procid, " ProcId")\n+Theirs = TARGET.ProcId'
+    settings += '\n+Later = "ProcId $$([ProcId + 1]) $$(ProcId) $$([ProcId +]) $$([TARGET.ProcId])"'
     job = JobId(router.submit("true", NEVER + settings, jobs=2).cluster, 1)
     theirs = remote_ad(router, job)
     assert theirs.integer("ClusterId") != job.cluster
     assert theirs.value("Label") == f"{job} ProcId"
+    assert (
+        theirs.value("Later") == "ProcId $$([1 + 1]) $$(ProcId) $$([ProcId +]) $$([TARGET.ProcId])"
+    )
     assert theirs["Theirs"] == Expr("TARGET.ProcId")
 
 

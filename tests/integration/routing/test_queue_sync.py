@@ -6,15 +6,18 @@ from dataclasses import replace
 import pytest
 
 from scheduler_core.backends.htcondor import queue_sync as queue_sync_module
+from scheduler_core.backends.htcondor import remote_queue
 from scheduler_core.backends.htcondor.journal import ScheddJournal
 from scheduler_core.backends.htcondor.queue_sync import QueueSync
 from scheduler_core.backends.htcondor.tracked_run import TrackedRun
 from scheduler_core.classad import ClassAd, Expr, read_ads
+from scheduler_core.files.pool_toml.model import PoolConfig, RouteConfig
 from scheduler_core.model import JobId
 from scheduler_core.policy.routing import RouteTarget
 from scheduler_core.scheduler.commands import Run
-from scheduler_core.scheduler.events import RunEnded, RunNoted
+from scheduler_core.scheduler.events import RunEnded, RunNoted, Stopped
 from tests.support.real_condor import NEVER_RUNS
+from tests.support.waiting import wait_until
 
 
 class SyncHarness:
@@ -33,6 +36,12 @@ class SyncHarness:
         tracked_run = TrackedRun(self.queue_sync.destination, self.reports.append, run, asked=1)
         self.queue_sync.tracked_runs[run.id] = tracked_run
         return tracked_run
+
+    def add_spooled(self, **route):
+        where = self.queue_sync.destination
+        route = RouteConfig(name="main", schedd=where.schedd, pool=where.pool, spool=True, **route)
+        self.queue_sync.configure(PoolConfig(routes={"main": route}))
+        return self.add(GridResource=str(where))
 
     def save_id(self, tracked_run):
         notes = (r for r in self.reports if isinstance(r, RunNoted) and r.run == tracked_run.run.id)
@@ -125,3 +134,37 @@ def test_a_job_that_cannot_be_handed_over_is_held_with_the_cause(
     (ending,) = harness.endings()
     assert said in ending.reason
     assert not condor.queue()
+
+
+@pytest.mark.parametrize(
+    ("seconds", "route", "said"),
+    [(0, {}, "took more than 0 s to copy"), (900, {"unix_group": "users"}, "unix_group")],
+)
+def test_an_upload_that_is_too_slow_or_not_allowed_holds_the_job(
+    harness, monkeypatch, seconds, route, said
+):
+    monkeypatch.setattr(remote_queue, "_TRANSFER_SECONDS", seconds)
+    harness.add_spooled(**route)
+    harness.queue_sync.make_round()
+    (ending,) = wait_until(harness.endings, "the run to end")
+    assert said in ending.reason
+
+
+@pytest.mark.each_release
+def test_a_spooled_job_stays_held_if_the_schedd_restarts_and_is_then_replaced(
+    start_condor, tmp_path, monkeypatch
+):
+    condor = start_condor("MASTER_BACKOFF_CONSTANT = 1")
+    monkeypatch.setattr(queue_sync_module, "_SECONDS_TO_CONFIRM_UPLOAD", 0)
+    harness = SyncHarness(condor, tmp_path)
+    tracked_run = harness.add_spooled()
+    harness.queue_sync.make_round()
+    wait_until(lambda: condor.queue("LastHoldReasonCode") == {"1.0": "16"}, "the upload")
+    schedd = condor.daemon("schedd")
+    schedd.kill()
+    wait_until(lambda: condor.daemon("schedd") not in (None, schedd), "another schedd")
+    wait_until(lambda: "1.0" in condor.run("condor_q", "-allusers", check=False), "its queue")
+    harness.save_id(tracked_run)
+    wait_until(lambda: harness.queue_sync.make_round() and harness.endings(), "the run to end")
+    assert [type(ending) for ending in harness.endings()] == [Stopped]
+    assert condor.queue() == {"1.0": "5"}
