@@ -23,7 +23,7 @@ from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.events import HostExamined
 from scheduler_core.scheduler.step import Host
 
-_TEST_RUN = "scheduler_core.backends.local.container_test_run"
+_TEST_RUN = "scheduler_core.backends.local.container.trial"
 _TEST_RUN_SECONDS = 120
 
 

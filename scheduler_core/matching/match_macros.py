@@ -10,12 +10,12 @@ _MACRO = re.compile(r"\$\$\((\[.{0,10000}?\]|[\w.]+(?::[^()]*)?)\)", re.DOTALL)
 EXPANDED = "MATCH_EXP_"
 
 
-class MacroError(ValueError):
+class CannotExpand(ValueError):
     """Its text is HTCondor's reason for the hold."""
 
 
 def expanded_attributes(job: ClassAd, slot: ClassAd) -> dict[str, str]:
-    """Each text of the job's that has a `$$()`, expanded. Raises MacroError."""
+    """Each text of the job's that has a `$$()`, expanded. Raises CannotExpand."""
     return {
         name: _MACRO.sub(partial(_value, job, slot), expr.literal)
         for name, expr in job.pairs()
@@ -35,7 +35,7 @@ def _value(job: ClassAd, slot: ClassAd, macro: re.Match[str]) -> str:
             value = False
         if isinstance(value, str):
             return value
-        raise MacroError(f"Cannot expand $$ expression ({body})")
+        raise CannotExpand(f"Cannot expand $$ expression ({body})")
     name, has_default, default = body.partition(":")
     if name.upper() == "DOLLARDOLLAR":
         return "$$"
@@ -43,4 +43,4 @@ def _value(job: ClassAd, slot: ClassAd, macro: re.Match[str]) -> str:
         return expr.literal if isinstance(expr.literal, str) else expr.old_text
     if has_default:
         return default
-    raise MacroError(f"Cannot expand $$ ({name})")
+    raise CannotExpand(f"Cannot expand $$ ({name})")

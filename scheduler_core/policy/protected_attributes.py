@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.matching.match_macros import EXPANDED
 from scheduler_core.model.job import CONTAINER_REQUESTS
 from scheduler_core.support.urls import without_tokens
 
@@ -38,9 +39,16 @@ _FIXED_AT_SUBMIT = frozenset({
     "diskusage", "executablesize", "jobmaterializelimit", "jobmaterializemaxidle",
     *map(str.lower, CONTAINER_REQUESTS),
 })  # fmt: skip
-_PRIVATE = ("environment", "env", "ec2userdata")
-_WITH_URLS = (
-    "transferinput", "transferoutputremaps", "outputdestination", "containerimagefullpath",
+
+
+def _with_expansions(*names: str) -> tuple[str, ...]:
+    return (*names, *(f"{EXPANDED.lower()}{name}" for name in names))
+
+
+_PRIVATE = _with_expansions("environment", "env", "ec2userdata")
+_WITH_URLS = _with_expansions(
+    "transferinput", "transferoutputremaps", "outputdestination", "containerimage",
+    "containerimagefullpath", "singularityimage",
 )  # fmt: skip
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 #: The schemes that need no plug-in.
 BUILT_IN_METHODS = ("file", "http", "https")
+#: The schemes of images that a container runtime pulls by itself.
+REGISTRIES = ("docker", "oras")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 # In a list, a query takes the names after it along. The bound keeps the search linear.
 _IN_TEXT = re.compile(r"""://(?:[^\s/?#"]{0,4000}@)?([^\s?#,;"]*)(?:[?#](?:[^\s"]*[^\s"':)])?)?""")

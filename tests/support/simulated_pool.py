@@ -239,6 +239,7 @@ def _check_job(job, state):
 
 _MEASURED = (
     "RemoteUserCpu", "RemoteSysCpu", "CpusUsage", "ResidentSetSize", "ImageSize", "MemoryUsage",
+    "DiskUsage",
 )  # fmt: skip
 
 

@@ -14,16 +14,16 @@ from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
 from scheduler_core.backends.local.cgroups import Cgroup
+from scheduler_core.backends.local.checkpoint_spool import CheckpointSpool
 from scheduler_core.backends.local.disk_usage import fills_disk, kilobytes_in
 from scheduler_core.backends.local.force_stop import remove_leftovers, revoke
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
 from scheduler_core.backends.local.run_record import ExitKind, RunExit, RunRecord, SupervisorCommand
-from scheduler_core.backends.local.spool import Spool
 from scheduler_core.backends.local.worker_pool import WorkerPool
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import PoolConfig
-from scheduler_core.matching.match_macros import EXPANDED, MacroError, expanded_attributes
+from scheduler_core.matching.match_macros import EXPANDED, CannotExpand, expanded_attributes
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.scheduler import events
@@ -59,7 +59,8 @@ class LocalBackend(Backend):
         cgroup: str,
     ) -> None:
         """With a `cgroup`, each run gets one of its own under that."""
-        self._scheduler, self._cgroup, self._spool = scheduler, cgroup, Spool(state_dir / "spool")
+        self._scheduler, self._cgroup = scheduler, cgroup
+        self._spool = CheckpointSpool(state_dir / "spool")
         self._records, self._scratch = state_dir / "runs", state_dir / "scratch"
         for folder in (self._records, self._scratch):
             folder.mkdir(0o700, exist_ok=True)
@@ -113,7 +114,7 @@ class LocalBackend(Backend):
             self._unstarted[run.id] = self._launch(run, record)
         except OSError as error:
             return self._give_up(run.id, f"{error.filename} cannot be made: {error.strerror}")
-        except MacroError as error:
+        except CannotExpand as error:
             failed = events.RunFailed(str(error), HoldCode.UNSPECIFIED)
             return self._report(events.RunEnded(run.id, failed))
         except ValueError as error:

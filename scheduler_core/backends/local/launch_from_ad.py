@@ -22,7 +22,7 @@ from scheduler_core.files.submit import arguments
 from scheduler_core.model import JobStatus
 from scheduler_core.model.job import wants_container
 from scheduler_core.scheduler.commands import Run
-from scheduler_core.support.urls import file_name, transfer_method
+from scheduler_core.support.urls import REGISTRIES, file_name, transfer_method
 
 _DEV_NULL = "/dev/null"
 # Libraries read these variables, and would otherwise start a thread for every core.
@@ -52,6 +52,16 @@ def launch_of(run: Run, slot: ClassAd, scratch: str, config: PoolConfig) -> Laun
     keeps_output = ad.value("EraseOutputAndErrorOnRestart") is False or ad.flag(
         "WantFTOnCheckpoint"
     )
+    transfer = _transfer(ad, config.transfer)
+    container = _container(run, slot) if wants_container(ad) else None
+    if transfer and container and transfer_method(container["image"]) not in ("", *REGISTRIES):
+        transfer["inputs"].append(container["image"])
+        container["image"] = file_name(container["image"])
+    if proxy := ad.string("x509userproxy"):
+        # A renewal changes the original, but a container sees only the copy.
+        environment["X509_USER_PROXY"] = (
+            f"{scratch}/{file_name(proxy)}" if transfer and container else proxy
+        )
     return Launch(
         uid=run.uid,
         executable=ad.string("ResolvedCmd") or ad.string("Cmd"),
@@ -64,9 +74,9 @@ def launch_of(run: Run, slot: ClassAd, scratch: str, config: PoolConfig) -> Laun
         appends=keeps_output and ad.integer("NumJobStarts") > 0,
         scratch=scratch,
         ads={".job.ad": _long_form(ad), ".machine.ad": _long_form(slot)},
-        transfer=_transfer(ad, config.transfer),
+        transfer=transfer,
         checkpoints=_checkpoints(ad),
-        container=_container(run, slot) if wants_container(ad) else None,
+        container=container,
     )
 
 
@@ -111,6 +121,7 @@ def _transfer(ad: ClassAd, config: TransferConfig) -> Transfer | None:
     if image in inputs and not transfer_method(image):
         # An image on this machine is used where it is.
         inputs.remove(image)
+    inputs += filter(None, [ad.string("x509userproxy")])
     is_picky = ad.string("WhenToTransferOutput").upper() == "ON_SUCCESS"
     return Transfer(
         executable=ad.value("TransferExecutable") is not False,

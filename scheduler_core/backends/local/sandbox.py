@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, NoReturn
 
-from scheduler_core.backends.local import container
+from scheduler_core.backends.local.container import apptainer
 from scheduler_core.backends.local.launch import Launch, failing_as
 from scheduler_core.backends.local.scratch import copy_of_executable, enter_directory, make_scratch
 from scheduler_core.backends.local.transfer.checkpoints import restore_checkpoint
@@ -34,7 +34,7 @@ def set_up(launch: Launch) -> Sandbox:
     manifest = transfer_input(launch, transfer) if transfer else {}
     if checkpoints and checkpoints["folder"]:
         restore_checkpoint(launch, checkpoints["folder"])
-    image = container.prepare_container(launch, wanted, _command(launch)[0]) if wanted else ""
+    image = apptainer.prepare_container(launch, wanted, _command(launch)[0]) if wanted else ""
     return Sandbox(manifest, image)
 
 
@@ -91,8 +91,8 @@ def _executing(launch: Launch) -> Iterator[tuple[str, list[str], dict[str, str]]
     with failing_as(HoldCode.CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
         (program, arguments), environment = _command(launch), launch["environment"]
         if wanted := launch["container"]:
-            program, arguments = wanted["apptainer"], container.command(launch, wanted, arguments)
-            environment = container.environment(launch, wanted)
+            program, arguments = wanted["apptainer"], apptainer.command(launch, wanted, arguments)
+            environment = apptainer.environment(launch, wanted)
         try:
             yield program, arguments, environment
         except OSError as error:

@@ -170,7 +170,8 @@ class Requests:
                 raise RequestDenied("pool.toml has changed since it was read; look at it again")
             if not caller.is_admin and _privileged_settings(new) != _privileged_settings(old):
                 raise RequestDenied(
-                    "only root may change probes, schedds, EC2 access, pool.shared or pool.admins"
+                    "only root may change probes, plug-ins, schedds, EC2 access, pool.shared or"
+                    " pool.admins"
                 )
             await self.apply_config(new)
             try:
@@ -188,10 +189,10 @@ class Requests:
 
 
 def _privileged_settings(config: PoolConfig) -> object:
-    """The settings by which an admin could become root, since probes run as the daemon's user."""
+    """The settings by which an admin could become root or another user, as through a probe."""
     routes = {(route.schedd, route.pool, route.unix_group) for route in config.routes.values()}
     ec2 = config.ec2.endpoints, config.ec2.credential_users
-    return routes, ec2, config.probes, config.shared, config.admins
+    return routes, ec2, config.probes, config.transfer.plugins, config.shared, config.admins
 
 
 def _refs(request: Message) -> list[JobRef] | None:

@@ -35,7 +35,7 @@ _OF_EVERY_SLOT = LIVENESS.reading((
 _TO_MATCH = (
     *SIZES, *IS_CLOSED, "WithinResourceLimits", "MachineResources", "ClockMin", "ClockDay",
     "RunningCODJob", "MyAddress", "Disk", "TotalSlotDisk",
-    "RemoteOwner", "KFlops", "SlotID", "ConsumptionCpus",
+    "RemoteOwner", "KFlops", "SlotID", "ConsumptionCpus", "SingularityOfflineReason",
 )  # fmt: skip
 # Besides the above, what lint and `why SLOT` read, and what condor_submit's own clauses do.
 _FOR_THE_WHOLE_POOL = (

@@ -15,11 +15,13 @@ from scheduler_core.diagnosis.wording import (
     abbreviate,
     agreeing,
     first_fitting,
+    inline,
     is_moment,
     join_names,
     setting,
     spread,
 )
+from scheduler_core.files.platform import CONTAINER_FEATURES
 from scheduler_core.matching.match import Side
 
 ONE_GPU = (("RequestGPUs", Expr("1")),)
@@ -103,7 +105,17 @@ def stock_wordings(failure: ClauseFailure, which: str = "", job: str = "it") -> 
         name = failure.focus.of(Side.SLOT)[-1]
         offers = (spread(name, failure.offered(name), 0, most=most) for most in (3, 1))
         return [*(f"{need}, but {slots} {has} {offer}" for offer in offers), lack]
+    if reason := offline_reason(failure):
+        return [f"{lack}: {inline(reason, 300)}", f"{lack}: {inline(reason, 80)}", lack]
     return [lack]
+
+
+def offline_reason(failure: ClauseFailure) -> str:
+    """Why the slots run no containers, if that is what the clause lacks and they all say so."""
+    if {*failure.focus.names[Side.SLOT]}.isdisjoint(map(str.lower, CONTAINER_FEATURES)):
+        return ""
+    reasons = [value for value, _ in failure.offered("SingularityOfflineReason")]
+    return reasons[0] if len(reasons) == 1 and isinstance(reasons[0], str) else ""
 
 
 def wanted(failure: ClauseFailure, limit: int = 72) -> str:

@@ -73,6 +73,11 @@ def _check_whole(config: model.PoolConfig) -> None:
         for name in probe.machines:
             if name not in config.machines:
                 raise TomlFileError(f"there is no machine {name!r}", f"probe.{probe.name}.machines")
+    grouped = {(each.schedd, each.pool) for each in config.routes.values() if each.unix_group}
+    for route in config.routes.values():
+        if route.spool and (route.schedd, route.pool) in grouped:
+            problem = "its schedd has a unix_group, which the fetched files would get"
+            raise TomlFileError(problem, f"route.{route.name}.spool")
     claimed: dict[str, str] = {}
     for name, application in config.applications.items():
         for path in application.paths:

@@ -10,7 +10,12 @@ from pathlib import Path
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, write_ads
 from scheduler_core.classad.formats.text_window import Progress
-from scheduler_core.classad.secrets import is_secret_name, may_hold_a_secret
+from scheduler_core.classad.secrets import (
+    is_secret_name,
+    may_have_inline_secrets,
+    may_hold_a_secret,
+    without_inline_secrets,
+)
 from scheduler_core.model import Ability, Job, Listing, Snapshot
 from scheduler_core.model.job import Chosen, select
 from scheduler_core.model.snapshot_parts import PARTS
@@ -149,6 +154,7 @@ def save_dump(snapshot: Snapshot, folder: Path) -> None:
 
 
 def _without_secrets(ad: ClassAd) -> ClassAd:
-    return ad.without(
-        *(name for name in ad if is_secret_name(name) and may_hold_a_secret(ad[name].text))
-    )
+    secret = [name for name in ad if is_secret_name(name) and may_hold_a_secret(ad[name].text)]
+    ad = ad.without(*secret)
+    texts = ((name, text) for _, name, text in ad.sources() if may_have_inline_secrets(text))
+    return ad.updated({name: Expr(without_inline_secrets(text)) for name, text in texts})

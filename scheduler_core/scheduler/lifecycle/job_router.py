@@ -4,7 +4,14 @@ from scheduler_core.classad import BudgetExceeded, ClassAd, Storable, evaluate
 from scheduler_core.classad.values import truth
 from scheduler_core.files.pool_toml.model import DEFAULT_IN_FLIGHT, PoolConfig
 from scheduler_core.model.job import Universe
-from scheduler_core.policy.routing import HAND_OFF, ROUTE, RouteTarget, resource_of, route_of
+from scheduler_core.policy.routing import (
+    HAND_OFF,
+    ROUTE,
+    RouteTarget,
+    resource_of,
+    route_of,
+    why_not_spoolable,
+)
 from scheduler_core.scheduler.commands import Signal, SignalRun
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State, Subject
@@ -40,6 +47,12 @@ def check_destination(ad: ClassAd, config: PoolConfig) -> None:
         listed = dict.fromkeys(map(resource_of, config.routes.values()))
         choices = f"only {', '.join(listed)}" if listed else "nor any other schedd"
         raise ValueError(f"grid_resource: no route in pool.toml lists {resource[:80]!r}, {choices}")
+
+
+def check_spoolable(ad: ClassAd, config: PoolConfig) -> None:
+    """Raises ValueError for a job whose route would misplace its files."""
+    if (route := route_of(ad, config)) and route.spool and (problem := why_not_spoolable(ad)):
+        raise ValueError(f"the job cannot go to {route.name}: {problem}")
 
 
 def route_name(ad: ClassAd, config: PoolConfig) -> str:

@@ -14,7 +14,11 @@ from scheduler_core.policy.protected_attributes import RESERVED
 from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.events import Caller, NewCluster, Submit
-from scheduler_core.scheduler.lifecycle.job_router import check_destination, choose_route
+from scheduler_core.scheduler.lifecycle.job_router import (
+    check_destination,
+    check_spoolable,
+    choose_route,
+)
 from scheduler_core.scheduler.schedd.factories import add_factory, admit, materialize
 from scheduler_core.scheduler.schedd.job_checks import CHECKED_KEYS, check_job
 from scheduler_core.scheduler.state.jobs import Cluster, QueuedJob, backend_of, compact
@@ -190,6 +194,8 @@ class _ClusterBuilder:
             own |= kind.own
             if self.state.config.routes:
                 own |= choose_route(self.state, _ad(cluster, proc, own))
+                if any(route.spool for route in self.state.config.routes.values()):
+                    check_spoolable(_ad(cluster, proc, own), self.state.config)
             job_id = JobId(self.number, proc)
             jobs.append(QueuedJob(job_id, cluster, kind.account, kind.status, kind.priority))
             if own:

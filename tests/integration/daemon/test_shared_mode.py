@@ -3,50 +3,22 @@
 import json
 import os
 import pwd
-import shutil
 import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.pools import Refused
-from tests.support.embedded import ONE_MACHINE, UNTIL_LET_GO
+from tests.support.embedded import UNTIL_LET_GO
+from tests.support.shared_pool import SHARED, as_user, submit_as_alice
 from tests.support.waiting import wait_until
 
-SHARED = "[pool]\nshared = true\n" + ONE_MACHINE
 FIRST = JobId(1, 0)
 
 
 @pytest.fixture
-def folder():
-    if os.getuid() != 0 or not {"alice", "bob"} <= {each.pw_name for each in pwd.getpwall()}:
-        pytest.skip("needs root, and the accounts alice and bob")
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        os.chmod(name, 0o755)
-        Path(name, "work").mkdir()
-        shutil.chown(Path(name, "work"), "alice")
-        yield Path(name)
-
-
-@pytest.fixture
-def daemon(folder, start_daemon):
-    return start_daemon(SHARED, folder=folder)
-
-
-def as_user(user, daemon, *words):
-    command = [Path(__file__).with_name("as_user.py"), user, "--state", daemon.state, *words]
-    environment = {"PATH": os.defpath, "HOME": "/nonexistent"}
-    return subprocess.run(
-        [sys.executable, *command], cwd=daemon.work, env=environment, capture_output=True, text=True
-    )
-
-
-def submit_as_alice(daemon, script, settings=""):
-    submitted = as_user("alice", daemon, "submit", daemon.submit_file(script, settings))
-    assert submitted.returncode == 0, submitted.stderr
+def daemon(shared_folder, start_daemon):
+    return start_daemon(SHARED, folder=shared_folder)
 
 
 def test_a_job_and_all_its_files_are_the_submitters(daemon):
@@ -61,8 +33,8 @@ def test_a_job_and_all_its_files_are_the_submitters(daemon):
     wait_until(lambda: not os.path.exists(daemon.lines("made")[0]), "the scratch folder to go")
 
 
-def test_links_to_roots_files_give_a_user_nothing(daemon, folder):
-    secret = folder / "secret"
+def test_links_to_roots_files_give_a_user_nothing(daemon, shared_folder):
+    secret = shared_folder / "secret"
     secret.write_text("root's\n")
     secret.chmod(0o600)
     (daemon.work / "in").touch()
@@ -109,8 +81,8 @@ def test_roots_own_jobs_are_refused_and_only_the_socket_is_open(daemon):
     ]
 
 
-def test_without_shared_mode_other_users_are_turned_away(folder, start_daemon):
-    daemon = start_daemon(folder=folder)
+def test_without_shared_mode_other_users_are_turned_away(shared_folder, start_daemon):
+    daemon = start_daemon(folder=shared_folder)
     assert as_user("alice", daemon, "queue").returncode == 3
     daemon.state.chmod(0o755)
     (daemon.state / "socket").chmod(0o666)
@@ -153,8 +125,8 @@ def test_root_is_shown_a_jobs_output_only_as_its_owner_would_be(daemon, cli):
     assert (refused.status, refused.out, "permission denied" in refused.err) == (1, "", True)
 
 
-def test_the_recording_has_everybodys_jobs_and_is_roots_alone(folder, start_daemon, cli):
-    daemon = start_daemon(SHARED + "[record]\nevery = 1\n", folder=folder)
+def test_the_recording_has_everybodys_jobs_and_is_roots_alone(shared_folder, start_daemon, cli):
+    daemon = start_daemon(SHARED + "[record]\nevery = 1\n", folder=shared_folder)
     submit_as_alice(daemon, UNTIL_LET_GO, "environment = TOKEN=not-for-others")
 
     def recorded():

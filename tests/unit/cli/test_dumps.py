@@ -121,6 +121,7 @@ def test_a_dump_refuses_every_change(cli):
 
 def test_a_saved_dump_has_everything_but_the_secrets(cli, tmp_path):
     secrets = 'ClaimId = "s3cret"\nEnvironment = "TOKEN=s3cret"\nEnv = "s3cret"\n'
+    secrets += 'TransferInput = "a,https://me:s3cret@example.org/b?authz=s3cret"\n'
     source = dump(tmp_path / "in", "", 'Name = "s"\nChildClaimIds = {"s3cret"}\nCpus = 2\n')
     (tmp_path / "in/jobs.ads").unlink()
     (tmp_path / "in/jobs.json").write_text(

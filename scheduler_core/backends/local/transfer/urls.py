@@ -75,13 +75,13 @@ def _time_is_up(*_: object) -> NoReturn:
 
 
 def _hold(failure: UrlFailed, pairs: list[tuple[str, str]], *, is_upload: bool) -> NoReturn:
-    error = failure.error
+    error, url = failure.error, Url.of(failure.url).bare
     # A server or a plug-in may repeat a token without its URL.
     for token in sorted({token for url, _ in pairs for token in _tokens(url)}, key=len)[::-1]:
         error = error.replace(token, "")
     error = without_tokens(" ".join(error.split()))[:_LONGEST_ERROR]
     code, side = (HoldCode.OUTPUT_TRANSFER, "out") if is_upload else (HoldCode.INPUT_TRANSFER, "in")
-    reason = f"Transfer {side}put files failure: {error} ( URL file = {Url.of(failure.url).bare} )"
+    reason = f"Transfer {side}put files failure. Error: {error} ( URL file = {url} )"
     # HTCondor's subcode is the plug-in's wait status.
     raise StepFailed(RunFailure(code, failure.status << 8, reason)) from None
 
@@ -141,7 +141,7 @@ def _request(url: str, path: str, timeout: float, *, is_upload: bool) -> None:
     login = Url.of(url).login
     address = url.replace(f"{login}@", "", 1) if login else url
     request = Request(
-        quote(address, safe="!#$%&'()*+,/:;=?@[]~"), method="PUT" if is_upload else None
+        quote(address, safe="!#$%&'()+*,/:;=?@[]~"), method="PUT" if is_upload else None
     )
     if login:
         secret = base64.b64encode(unquote(login if ":" in login else f"{login}:").encode())

@@ -9,10 +9,8 @@ from scheduler_core.files.submit.commands.executable import (
 )
 from scheduler_core.files.submit.commands.known import each_copied
 from scheduler_core.files.submit.description import Attributes, Description, given
-from scheduler_core.support.urls import file_name, transfer_method
+from scheduler_core.support.urls import REGISTRIES, file_name, transfer_method
 
-#: Where a runtime gets an image by itself, so that it is not among the job's input files.
-_REGISTRIES = ("docker", "oras")
 _SHARED_FILE_SYSTEM = "/cvmfs"
 _REFUSED_SOURCES = ("instance", "library", "shub")
 #: For each kind of image, the job's attribute that asks for it and the slot's that offers it.
@@ -33,7 +31,7 @@ def _kind_of_image(job: Description) -> tuple[str, str] | None:
 def transferred_image(job: Description) -> str:
     """The image, if it is one of the job's input files."""
     image = job.unquoted(*CONTAINER_IMAGE)
-    is_there = image.startswith(_SHARED_FILE_SYSTEM) or transfer_method(image) in _REGISTRIES
+    is_there = image.startswith(_SHARED_FILE_SYSTEM) or transfer_method(image) in REGISTRIES
     return "" if is_there or job.flag("transfer_container", "transfercontainer") is False else image
 
 
@@ -59,7 +57,7 @@ def container(job: Description) -> Attributes:
         made["ContainerImage"], made["ContainerImageFullPath"] = file_name(image.rstrip("/")), image
         made["ContainerImageSource"] = source or "cedar"
     elif image:
-        is_pulled = source in _REGISTRIES and job.flag("transfer_container") is not False
+        is_pulled = source in REGISTRIES and job.flag("transfer_container") is not False
         made["ContainerImageSource"] = source if is_pulled else "local"
     return made
 

@@ -76,6 +76,12 @@ def check_whole(job: Description) -> None:
     for key in ("arguments", "environment", "input", "output", "error", "transfer_input_files"):
         if job.text(key):
             job.warn((key,), "it has no effect on an EC2 job; an instance gets only its user data")
+    for key in (*executable.CONTAINER_IMAGE, *executable.DOCKER_IMAGE, "checkpoint_exit_code"):
+        if job.text(key):
+            raise job.error((key,), "an EC2 job runs an instance, and not a program of its own")
+    for key in filter(is_ec2_key, job.given_keys()):
+        if (setting := job.setting(key)) and "$$(" in setting.raw:
+            raise job.error((key,), "an EC2 job matches no slot, so $$() has no value")
     size = len(os.fsencode(job.text("ec2_user_data")))
     if os.path.isfile(path := _path(job, _USER_DATA_FILE)):
         size += os.path.getsize(path)

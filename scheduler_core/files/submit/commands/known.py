@@ -126,12 +126,12 @@ REFUSED = _by_key(
             machine_count node_count nodecount parallel_script_shadow parallel_script_starter
             want_parallel_scheduling
         """,
-        "credentials": """
+        "such credentials": """
             aws_region docker_send_credentials use_oauth_services
             delegate_job_gsi_credentials_lifetime gs_access_key_id_file gs_secret_access_key_file
             *_oauth_permissions* *_oauth_resource* *_oauth_options*
             s3_access_key_id_file s3_secret_access_key_file scitokens_file send_credential
-            use_scitoken use_scitokens use_x509userproxy useoauthservices x509userproxy
+            use_scitoken use_scitokens useoauthservices
         """,
         "cuda_version; write gpus_minimum_runtime": "cuda_version",
         "checkpoints at a URL": "checkpoint_destination",

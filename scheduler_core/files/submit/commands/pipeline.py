@@ -10,6 +10,7 @@ from scheduler_core.files.submit.commands import (
     ec2,
     executable,
     gpus,
+    proxy,
     resources,
     scheduling,
     transfer,
@@ -35,7 +36,7 @@ def standard_steps(job: Description) -> list[SubmitStep]:
     requests = [partial(resources.request, name) for name in names]
     requests += (partial(resources.retry_requests, name) for name in ("Memory", "Disk"))
     fixed = [*executable.STEPS, *container.STEPS, *transfer.STEPS, *scheduling.STEPS, *keys.STEPS]
-    fixed.append(gpus.gpu_properties)
+    fixed += (gpus.gpu_properties, proxy.x509_proxy)
     return [*fixed, *requests, partial(resources.requirements, names), *ec2.ec2_steps(job)]
 
 

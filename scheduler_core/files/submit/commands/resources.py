@@ -22,7 +22,8 @@ _UNITS = {"Memory": MB, "Disk": KB}
 UNSTATED_MEMORY = Expr(
     "ifthenelse(MemoryUsage =!= undefined,MemoryUsage,(ImageSize + 1023) / 1024)"
 )
-_DEFAULTS = {"Cpus": Expr("1"), "Disk": Expr("DiskUsage"), "Memory": UNSTATED_MEMORY}
+UNSTATED_DISK = Expr("DiskUsage")
+_DEFAULTS = {"Cpus": Expr("1"), "Disk": UNSTATED_DISK, "Memory": UNSTATED_MEMORY}
 # Misspellings that HTCondor does not take for custom resources either.
 _NOT_RESOURCES = frozenset({"cpu", "gpu", "gpu_memory", "gpus_memory"})
 _SYNONYMS = {"mem": "memory", "ram": "memory", "cores": "cpus"}

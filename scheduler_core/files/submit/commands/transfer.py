@@ -24,6 +24,7 @@ _SHOULD = ("should_transfer_files", "shouldtransferfiles")
 _OTHER_MODES = {"TRUE": "YES", "ALWAYS": "YES", "FALSE": "NO", "NEVER": "NO", "AUTO": "IF_NEEDED"}
 _OTHER_MOMENTS = {"ALWAYS": "ON_EXIT_OR_EVICT", "ONEXIT": "ON_EXIT", "ONSUCCESS": "ON_SUCCESS"}
 STREAMS = (_INPUT, _OUTPUT, _ERROR) = ("input", "stdin"), ("output", "stdout"), ("error", "stderr")
+LOG = ("log", "userlog")
 _DEV_NULL = "/dev/null"
 _SAME_FILES = "(TARGET.FileSystemDomain == MY.FileSystemDomain)"
 
@@ -53,7 +54,7 @@ def _written(job: Description, *keys: str) -> str:
 
 
 def event_log(job: Description) -> Attributes:
-    name = _written(job, "log", "userlog")
+    name = _written(job, *LOG)
     return {"UserLog": _path(job, name)} if name else {}
 
 

@@ -79,6 +79,8 @@ def _streams(job: Description) -> None:
     for keys in transfer.STREAMS:
         if transfer_method(job.text(*keys)):
             raise job.error(keys, f"{_LACKS} a URL as a standard stream")
+    if "$$(" in job.text(*transfer.LOG):
+        raise job.error(transfer.LOG, "it is written before any match, so $$() has no value")
 
 
 def _refuse(key: str, feature: str, job: Description) -> None:

@@ -142,6 +142,10 @@ def test_a_bad_edit_is_refused(change):
         ("[[machine]]\nname = 7.5", 5),
         ('[[route]]\nname = "far"', 5),
         ('[pool]\nlease = "soon"', 5),
+        ("gpus = [{ Capability = 8 }, 0]", 4),
+        ('[transfer]\nplugins = { osdf = "stash_plugin" }', 5),
+        ('[transfer]\nplugins = { "osdf://" = "/bin/stash_plugin" }', 5),
+        ('[[route]]\nname = "a"\nschedd = "s"\npool = "p"\nunix_group = "g"\nspool = true', 9),
     ],
 )
 def test_a_mistake_is_told_with_its_line(mistake, line):

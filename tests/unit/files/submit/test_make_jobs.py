@@ -1,6 +1,7 @@
 """What the submit reader does beyond agreeing with condor_submit."""
 
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -17,6 +18,7 @@ from scheduler_core.files.submit.arguments import (
 from scheduler_core.files.submit.commands import known
 from scheduler_core.files.submit.description import Submitter
 from scheduler_core.files.submit.make_jobs import expand_submit
+from tests.support.proxies import write_proxy
 
 
 @pytest.fixture
@@ -159,6 +161,7 @@ def test_an_empty_list_makes_no_jobs_and_says_so(submit):
         ("universe = standard", "'standard' is not one of"),
         ("gce_image = x", "this kind of grid job"),
         ("output = https://example.org/a", "a URL as a standard stream"),
+        ("log = $$(Name).log", "before any match"),
         ("output_destination = out", "for a folder, write output_directory"),
         ("transfer_plugins = box.py", "is not SCHEME = PROGRAM"),
         ("checkpoint_exit_code = 300", "between 0 and 255"),
@@ -316,3 +319,22 @@ def test_a_table_that_would_be_misread_is_refused(submit, queue, words):
 def test_a_value_that_a_spreadsheet_quoted_gets_a_warning(submit):
     expanded = submit("arguments = $(b)", queue='queue from table (\na,b\n"1,5,6,x\n)')
     assert "split inside its quotes" in expanded.warnings[0]
+
+
+def test_a_proxy_must_be_there_and_valid(tmp_path):
+    def expand(line, later=0):
+        submitter = Submitter(tmp_path, {"X509_USER_PROXY": "mine"})
+        submitter = replace(submitter, now=submitter.now + later)
+        return expand_submit(f"executable = /bin/sh\n{line}\nqueue", submitter=submitter).ads[0]
+
+    write_proxy(tmp_path / "mine")
+    for line in ("use_x509userproxy = true", "x509userproxy = mine"):
+        assert expand(line).string("x509userproxy") == str(tmp_path / "mine")
+    faults = [
+        ("absent", 0, "no file"),
+        ("/bin/sh", 0, "no certificate"),
+        ("mine", 10**6, "expired"),
+    ]
+    for name, later, words in faults:
+        with pytest.raises(FileError, match=words):
+            expand(f"x509userproxy = {name}", later)

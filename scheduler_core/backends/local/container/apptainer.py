@@ -21,7 +21,8 @@ from scheduler_core.support.urls import transfer_method
 _WORK_FOLDER = ".condor_container"
 #: Of the job's variables, those that Apptainer itself gets. Others could change the container.
 _FOR_APPTAINER = re.compile(
-    rf"HOME|{MARKER}|APPTAINERENV_\w+|APPTAINER_DOCKER_(USERNAME|PASSWORD)|(?i:(https?|no)_proxy)"
+    rf"HOME|{MARKER}|APPTAINERENV_\w+|APPTAINER_DOCKER_(USERNAME|PASSWORD)"
+    r"|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)"
 )
 _APPTAINER_FAILED = 255
 _LONGEST_ERROR = 500
@@ -75,11 +76,12 @@ def command(launch: Launch, container: Container, arguments: list[str]) -> list[
     # With a namespace for process ids, a death by a signal would read as an exit code.
     options = ["--no-eval", "--contain", "--ipc", "--cleanenv", "--pwd", target]
     options += ["--workdir", os.path.join(scratch, _WORK_FOLDER), *container["options"]]
-    if launch["transfer"]:
-        options += ["--home", f"{scratch}:{target}"]
-    else:
-        fields = (each.replace('"', '""') for each in (f"src={working}", f"dst={target}"))
-        options += ["--home", scratch, "--mount", 'type=bind,"{}","{}"'.format(*fields)]
+    binds = {scratch: scratch, working: target}
+    # The home's own mount is hidden where it lies under /tmp or /var/tmp, so it is bound again.
+    options += ["--home", f"{scratch}:{binds[scratch]}"]
+    for paths in binds.items():
+        quoted = (path.replace('"', '""') for path in paths)
+        options += ["--mount", 'type=bind,"src={}","dst={}"'.format(*quoted)]
     if launch["uid"] == 0:
         # Otherwise Apptainer insists on every capability, which a service may lack.
         options.append("--userns")

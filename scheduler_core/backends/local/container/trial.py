@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 from scheduler_core.backends.as_user import become
-from scheduler_core.backends.local import container
+from scheduler_core.backends.local.container import apptainer
 from scheduler_core.backends.local.launch import Container, Launch, StepFailed
 from scheduler_core.backends.local.scratch import make_scratch, remove_scratch
 
@@ -19,27 +19,29 @@ _BORROWED = ("/bin", "/lib", "/lib64", "/usr")
 _EXIT_CODE = 37
 
 
-def try_container(apptainer: str, scratch: str) -> None:
+def try_container(program: str, scratch: str) -> None:
     """Build an image, and run a command in it. Raises StepFailed, OSError or SubprocessError."""
     root, image = f"{scratch}/root", f"{scratch}/test.sif"
     borrowed = list(filter(os.path.isdir, _BORROWED))
     options = [f"--bind={folder}" for folder in borrowed]
     wanted = Container(
-        apptainer=apptainer, image=image, uses_entry_point=False, target="", options=options
+        apptainer=program, image=image, uses_entry_point=False, target="", options=options
     )
     launch = Launch(
-        uid=os.getuid(), executable="", arguments=[], environment={}, directory=root,
+        uid=os.getuid(), executable="", arguments=[], environment={}, directory=scratch,
         input="", output="", error="", appends=False, scratch=scratch, ads={}, transfer=None,
         checkpoints=None, container=wanted,
     )  # fmt: skip
     make_scratch(launch)
     for folder in (*_MOUNT_POINTS, *borrowed):
         os.makedirs(f"{root}/{folder}")
-    variables = container.environment(launch, wanted) | {"APPTAINER_TMPDIR": scratch}
-    build = [apptainer, "--silent", "build", image, root]
+    variables = apptainer.environment(launch, wanted) | {"APPTAINER_TMPDIR": scratch}
+    build = [program, "--silent", "build", image, root]
     subprocess.run(build, env=variables, capture_output=True, text=True, check=True)
-    wanted["image"] = container.prepare_container(launch, wanted, "/bin/sh")
-    command = container.command(launch, wanted, ["/bin/sh", "-c", f"exit {_EXIT_CODE}"])
+    wanted["image"] = apptainer.prepare_container(launch, wanted, "/bin/sh")
+    command = apptainer.command(
+        launch, wanted, ["/bin/sh", "-c", f"test -e test.sif && exit {_EXIT_CODE}"]
+    )
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     if done.returncode != _EXIT_CODE:
         raise subprocess.CalledProcessError(done.returncode, command, stderr=done.stderr)

@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 _DISCARDED = ".discarded"
 
 
-class Spool:
+class CheckpointSpool:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
