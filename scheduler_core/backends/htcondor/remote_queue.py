@@ -128,8 +128,6 @@ class RemoteQueue:
 
     def _transfer(self, uid: int, tool: str, *words: str, **options: Any) -> Completed:
         """Run a tool that copies files. Running out of time counts as the job's failure."""
-        if self.unix_group:
-            raise Denied("a route with unix_group cannot spool, as the files would get that group")
         deadline = time.monotonic() + _TRANSFER_SECONDS
         try:
             return self._as(uid, tool, *words, seconds=_TRANSFER_SECONDS, **options)

@@ -20,6 +20,7 @@ from scheduler_core.classad.arguments import join_arguments
 from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.classad.syntax import tree
 from scheduler_core.files.submit.arguments import file_list, job_arguments, job_environment
+from scheduler_core.files.submit.commands.resources import UNSTATED_DISK
 from scheduler_core.model import JobStatus
 from scheduler_core.policy.routing import (
     POOL_TAG,
@@ -53,6 +54,7 @@ _TEXT_COMMANDS = {
     "transfer_output_files": "TransferOutput",
     "when_to_transfer_output": "WhenToTransferOutput",
     "should_transfer_files": "ShouldTransferFiles",
+    "x509userproxy": "x509userproxy",
     "accounting_group": "AcctGroup",
     "accounting_group_user": "AcctGroupUser",
 }
@@ -168,6 +170,9 @@ def _attributes(run: Run, ad: ClassAd) -> ClassAd:
         for name, expr in ad.pairs()
         if is_forwarded(name) and name.lower() not in _NOT_COPIED
     }
+    # The size of the inputs would be a limit there, so the pool's own default applies instead.
+    if ad.get("RequestDisk") == UNSTATED_DISK:
+        del copied[ad.spelling("requestdisk")]
     # The starter holds back a failed job's output only if the ad has this.
     if "JobSuccessExitCode" in ad and ad.string("WhenToTransferOutput").upper() == "ON_SUCCESS":
         copied["JobSuccessExitCode"] = ad["JobSuccessExitCode"]

@@ -43,11 +43,14 @@ class RoutingDaemon:
             f'pool = "{self.collector}"\nwhen = "true"\n{route}\n{more}\n'
         )
 
-    def submit(self, script, settings="", jobs=1, user="alice"):
-        """Gives the first job's id."""
+    def try_submit(self, script, settings="", jobs=1, user="alice"):
         file = self.daemon.submit_file(script, settings, jobs)
         command = [sys.executable, "-c", SUBMIT_AS, user, self.daemon.state, file]
-        done = subprocess.run(command, cwd=self.work, capture_output=True, text=True)
+        return subprocess.run(command, cwd=self.work, capture_output=True, text=True)
+
+    def submit(self, *arguments, **options):
+        """Gives the first job's id."""
+        done = self.try_submit(*arguments, **options)
         assert done.returncode == 0, done.stderr
         return JobId(int(done.stdout), 0)
 

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from scheduler_core.classad import Expr, read_ads, to_expr
+from scheduler_core.classad import Expr, read_ads
 from scheduler_core.classad.references import names_in
 from scheduler_core.classad.syntax.printer import print_tree
+from scheduler_core.files.submit.commands.resources import UNSTATED_DISK
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.policy.routing import is_forwarded
 
@@ -117,8 +118,9 @@ def test_each_forwarded_attribute_arrives(router, settings):
     for job in (first, JobId(first.cluster, 1)):
         theirs, ours = remote_ad(router, job), router.daemon.job(job).ad
         wanted = {name: expr for name, expr in ours.pairs() if is_forwarded(name)}
-        # Requests are worked out here, where the job's earlier tries are known.
-        wanted["RequestDisk"] = to_expr(ours.value("RequestDisk"))
+        if wanted["RequestDisk"] == UNSTATED_DISK:
+            del wanted["RequestDisk"]
+            assert theirs["RequestDisk"].literal is None, "it has the pool's default"
         got = {name: theirs.get(f"{name}_RAW" if name in ROUNDED else name) for name in wanted}
         # condor_submit adds clauses of its own.
         assert printed(wanted.pop("Requirements")) in printed(got.pop("Requirements"))

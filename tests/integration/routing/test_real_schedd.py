@@ -1,11 +1,13 @@
 """A job's life through a route, on real daemons."""
 
 import json
+import shutil
 
 from scheduler_core.classad import Expr
 from scheduler_core.model import Edit, Hold, JobId, JobStatus, Release, Remove
 from scheduler_core.policy.hold_codes import HoldCode
 from tests.support.embedded import is_alive
+from tests.support.proxies import write_proxy
 from tests.support.waiting import wait_until
 
 NEVER = "requirements = TARGET.Memory > 9000000"
@@ -171,3 +173,11 @@ def test_a_running_job_is_among_the_leases(router, cli):
     assert (lease["job"], lease["state"], lease["remaining"]) == (str(job), "healthy", None)
     router.pool.act(Remove(), [job])
     router.daemon.until(job, JobStatus.REMOVED)
+
+
+def test_a_proxy_goes_along(router):
+    text = write_proxy(router.work / "proxy")
+    shutil.chown(router.work / "proxy", "alice")
+    settings = "x509userproxy = proxy\nshould_transfer_files = yes\noutput = out"
+    router.daemon.until(router.submit('cat "$X509_USER_PROXY"', settings), JobStatus.COMPLETED)
+    assert text.partition("-----END")[0] in (router.work / "out").read_text()

@@ -95,7 +95,7 @@ def test_relative_paths_and_a_failed_jobs_streams_come_back(router):
     assert written(router) == {"new/sub/file": "input\n", "out": "failed\n"}
 
 
-def test_a_job_that_cannot_be_spooled_is_held_with_the_cause(router):
+def test_a_job_that_cannot_be_spooled_is_refused_or_held_with_the_cause(router):
     (router.work / "secret").touch(mode=0o600)
     (router.work / "my logs").mkdir()
     causes = {
@@ -107,13 +107,14 @@ def test_a_job_that_cannot_be_spooled_is_held_with_the_cause(router):
         "transfer_plugins = own = /bin/true": "/bin/true",
         "preserve_relative_paths = true\ntransfer_input_files = logs/\n"
         "transfer_output_files = ./logs/a": "input and output in logs/",
-        "transfer_input_files = secret": "secret: (errno 13) Permission denied",
     }
-    jobs = {router.submit("true", settings): cause for settings, cause in causes.items()}
-    for job, cause in jobs.items():
-        ad = router.daemon.until(job, JobStatus.HELD)
-        assert ad.integer("HoldReasonCode") == HoldCode.NOT_HANDED_OFF
-        assert cause in ad.string("HoldReason")
+    for settings, cause in causes.items():
+        refused = router.try_submit("true", settings)
+        assert refused.returncode
+        assert cause in refused.stderr
+    ad = router.daemon.until(router.submit("true", "transfer_input_files = secret"), JobStatus.HELD)
+    assert ad.integer("HoldReasonCode") == HoldCode.NOT_HANDED_OFF
+    assert "secret: (errno 13) Permission denied" in ad.string("HoldReason")
     router.until_cleared()
 
 
