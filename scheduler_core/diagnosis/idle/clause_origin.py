@@ -27,7 +27,6 @@ FEATURES = {
     "hasdocker": Feature("Docker", "universe = docker"),
     "hascontainer": Feature("a container runtime", "container_image or docker_image"),
     "hasdockerurl": Feature("a runtime for docker:// images", "container_image or docker_image"),
-    "hassingularity": Feature("Apptainer", "+SingularityImage"),
     "hassif": Feature("a runtime for .sif images", "container_image"),
     "hassandboximage": Feature("a runtime for images that are directories", "container_image"),
     "hasjava": Feature("Java", "universe = java"),

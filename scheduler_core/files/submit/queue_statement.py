@@ -106,7 +106,7 @@ def _columns(header: str, separator: re.Pattern[str], place: Place) -> list[str]
     for name in names:
         if not _VARIABLE.fullmatch(name):
             problem = f"the table's first row names its columns, and {excerpt(name)} is no name"
-            raise FileError(place, problem)
+            raise FileError(place, f"{problem}; commas part them, unless you write table(sep=;)")
     return [name.lower() for name in names]
 
 

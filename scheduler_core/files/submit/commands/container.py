@@ -62,7 +62,7 @@ def container(job: Description) -> Attributes:
     return made
 
 
-def container_clauses(job: Description, mentioned: set[str]) -> list[str]:
+def container_clauses(job: Description) -> list[str]:
     """What the job's container asks of a slot; nothing if it has none."""
     if universe_name(job) == "docker":
         is_usual = job.text("docker_network_type") in ("", "host", "none", "nat")
@@ -72,9 +72,9 @@ def container_clauses(job: Description, mentioned: set[str]) -> list[str]:
         return ["TARGET.HasContainer", f"TARGET.{kind[1]}"]
     if universe_name(job) == "container":
         return ["TARGET.HasContainer"]
-    # The sites that honour this attribute add the clause themselves.
-    is_asked = job.text("my.singularityimage") and "hassingularity" not in mentioned
-    return ["TARGET.HasSingularity"] if is_asked else []
+    # condor_submit leaves this attribute to the site, so the clause spares a site's usual slots.
+    is_asked = job.text("my.singularityimage")
+    return ["(TARGET.SingularityOfflineReason =?= undefined)"] if is_asked else []
 
 
 STEPS = [

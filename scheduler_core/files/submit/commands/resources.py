@@ -117,7 +117,7 @@ def requirements(resources: list[str], job: Description) -> Attributes:
         raise job.error(("requirements",), problem)
     clauses = [f"({own})"] if own else []
     # An image brings its own operating system.
-    of_container = container_clauses(job, mentioned)
+    of_container = container_clauses(job)
     clauses += _platform_clauses(mentioned | {"opsys"} if of_container else mentioned)
     clauses += of_container
     clauses += _resource_clauses(job, resources, mentioned)
