@@ -95,8 +95,8 @@ DERIVED_NAME = re.compile(
     r"|Relative"
 )
 #: We ask nothing of a slot's release, take no shared file system in place of a URL's plug-in, and
-#: ask for Singularity where a site would.
-DIFFERING_CLAUSES = {"condorversion", "my", "filesystemdomain", "hassingularity"}
+#: keep a site's image from slots whose runtime is broken.
+DIFFERING_CLAUSES = {"condorversion", "my", "filesystemdomain", "singularityofflinereason"}
 #: The schedd rounds these up, and keeps what it was given under NAME_RAW.
 ROUNDED = ("DiskUsage", "ExecutableSize", "ImageSize")
 
