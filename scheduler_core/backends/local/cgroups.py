@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from scheduler_core.backends.local.run_record import RunUsage
 
-#: Our own processes go here, since a cgroup that hands out controllers may have no process.
-_OURS = "daemon"
+#: Names the delegated cgroup, as a path from the daemon's own. The daemon never takes its own
+#: unasked, since systemd could not start a service again in a cgroup that hands out controllers.
+_VARIABLE = "CONDOR_TUI_CGROUP"
 _WEIGHT_PER_CORE, _MOST_WEIGHT = 100, 10_000
 
 
@@ -19,23 +20,33 @@ class Delegation(NamedTuple):
 
 
 def take_delegation() -> Delegation:
-    """Make the daemon's cgroup ready for jobs, if it is ours. Call it before starting a child."""
-    own = _own_cgroup()
-    base = own.removesuffix(f"/{_OURS}")
+    """Make the delegated cgroup ready for jobs. Call it before starting a child."""
+    if not (path := os.environ.get(_VARIABLE)):
+        return Delegation("", f"{_VARIABLE} names no cgroup for them")
+    if not (own := _own_cgroup()):
+        return Delegation("", "the host has no cgroup v2")
+    base = os.path.normpath(os.path.join(own, path))
+    if "memory" not in _read(f"{base}/cgroup.controllers").split():
+        return Delegation("", f"{base} is not a cgroup v2 with the memory controller")
+    if len(Cgroup(base).pids()) > 1:
+        return Delegation("", f"other programs run in {base}")
+    # To move a process, the kernel asks for this right in the cgroup above both places.
+    if not os.access(f"{os.path.commonpath([own, base])}/cgroup.procs", os.W_OK):
+        return Delegation("", f"the daemon may not move processes to {base}")
     try:
-        controllers = (
-            {"memory", "cpu"} & {*_read(f"{base}/cgroup.controllers").split()} if own else ()
-        )
-        if "memory" not in controllers:
-            return Delegation("", "the daemon has no cgroup v2 with the memory controller")
-        if {*_read(f"{base}/cgroup.procs").split()} - {str(os.getpid())}:
-            return Delegation("", "the daemon shares its cgroup with other programs")
-        os.makedirs(f"{base}/{_OURS}", exist_ok=True)
-        Cgroup(f"{base}/{_OURS}").enter()
-        _write(f"{base}/cgroup.subtree_control", " ".join(f"+{name}" for name in controllers))
+        _enable_controllers(base)
     except OSError as error:
-        return Delegation("", f"the daemon may not change its cgroup: {error.strerror}")
+        return Delegation("", f"the daemon cannot change {base}: {error.strerror}")
     return Delegation(base)
+
+
+def _enable_controllers(folder: str) -> None:
+    # A cgroup that hands out controllers may have no process of its own.
+    for pid in Cgroup(folder).pids():
+        os.makedirs(f"{folder}/main", exist_ok=True)
+        _write(f"{folder}/main/cgroup.procs", pid)
+    controllers = {"memory", "cpu"} & {*_read(f"{folder}/cgroup.controllers").split()}
+    _write(f"{folder}/cgroup.subtree_control", " ".join(f"+{name}" for name in controllers))
 
 
 def _own_cgroup() -> str:
@@ -54,6 +65,9 @@ class Cgroup:
     def create(self, cores: int, memory_mb: int) -> None:
         """Safe to repeat. Raises OSError."""
         os.makedirs(self.folder, exist_ok=True)
+        if not os.path.exists(f"{self.folder}/memory.max"):
+            # systemd makes the delegated cgroup anew if its unit's process is killed.
+            _enable_controllers(os.path.dirname(self.folder))
         self.limit_memory(memory_mb)
         # With half of its processes killed, a job might still exit with 0.
         _write(f"{self.folder}/memory.oom.group", 1)
