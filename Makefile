@@ -3,7 +3,7 @@ BIN := .venv/bin
 # pip does not compile an editable install, and Python may be told not to either.
 COMPILE := $(BIN)/python -m compileall -q condor_tui scheduler_core
 
-.PHONY: run test test-fast test-23 test-negotiator test-forecast lint bench fuzz screenshots
+.PHONY: run test test-fast test-23 test-cgroups test-negotiator test-forecast lint bench fuzz screenshots
 
 run: .venv/run.ready
 	@$(BIN)/condor-tui --demo
@@ -16,6 +16,9 @@ test-fast: .venv/test.ready
 
 test-23: .venv/test.ready
 	REAL_CONDOR_SERIES=23 $(BIN)/pytest -n 2 --dist loadfile -m each_release $(PYTEST_ARGS)
+
+test-cgroups: .venv/test.ready
+	tools/cgroup-vm $(PYTEST_ARGS)
 
 # The first seed and the number of scenarios.
 SEEDS ?= 0 120
