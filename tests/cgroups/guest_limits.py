@@ -97,3 +97,11 @@ def test_a_detached_process_is_killed_after_its_supervisor_was(service):
     wait_until(lambda: not cgroup.exists(), "the first run's cgroup to be removed")
     service.let_go()
     service.until(job, JobStatus.COMPLETED)
+
+
+def test_a_job_is_executed_again_in_its_cgroup_after_a_checkpoint(service):
+    script = "cat /proc/self/cgroup; [ -e state ] && exit; touch state; sleep 600 & exit 85"
+    service.run(script, "checkpoint_exit_code = 85\nshould_transfer_files = yes\noutput = out")
+    first, second = service.lines("out", 2)
+    assert first == second
+    assert "/run-" in second

@@ -12,6 +12,6 @@ def missing_cgroups(analysis: PoolAnalysis) -> Iterator[Finding]:
     if reason := analysis.snapshot.settings.get("CGROUP_OFFLINE_REASON"):
         yield Finding(
             NO_CGROUPS,
-            f"A job can take all memory between two measurements: {reason}.",
-            fix=Fix("Run the daemon from its systemd unit, on a host with cgroup v2."),
+            f"Jobs have no cgroups, so one can take all memory for a moment: {reason}.",
+            fix=Fix("Run the daemon from its systemd units, on a host with cgroup v2."),
         )
