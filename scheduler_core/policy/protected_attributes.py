@@ -48,7 +48,7 @@ def _with_expansions(*names: str) -> tuple[str, ...]:
 _PRIVATE = _with_expansions("environment", "env", "ec2userdata")
 _WITH_URLS = _with_expansions(
     "transferinput", "transferoutputremaps", "outputdestination", "containerimage",
-    "containerimagefullpath", "singularityimage",
+    "containerimagefullpath", "singularityimage", "dockerimage",
 )  # fmt: skip
 
 

@@ -8,9 +8,13 @@ BUILT_IN_METHODS = ("file", "http", "https")
 #: The schemes of images that a container runtime pulls by itself.
 REGISTRIES = ("docker", "oras")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
-# In a list, a query takes the names after it along. The bound keeps the search linear.
-_IN_TEXT = re.compile(r"""://(?:[^\s/?#"]{0,4000}@)?([^\s?#,;"]*)(?:[?#](?:[^\s"]*[^\s"':)])?)?""")
-_PARTS = re.compile(r"([^:]*://)(?:([^/?#]*)@)?([^?#]*)(.*)", re.DOTALL)
+# What follows a colon and is no port is a password, even with a `/` in it that is not escaped.
+# The bounds keep a search linear.
+_LOGIN = r"""([^\s/?#"]{0,4000}|[^\s/:@"\[]{0,4000}:(?!\d*/)[^\s@",]{0,4000})@(?!sha256:)"""
+# In a list, a query takes the names after it along.
+_IN_TEXT = re.compile(rf"""://(?:{_LOGIN})?((?:(?!://)[^\s?#"])*)(?:[?#](?:[^\s"]*[^\s"':)])?)?""")
+_PARTS = re.compile(rf"([^:]*://)(?:{_LOGIN})?([^?#]*)(.*)", re.DOTALL)
+_ESCAPES = str.maketrans({"%": "%25", "#": "%23", "?": "%3F"})
 
 
 class Url(NamedTuple):
@@ -41,7 +45,7 @@ def file_name(name: str) -> str:
 
 def without_tokens(text: str) -> str:
     """`text`, with no user, password, query or fragment in any of its URLs."""
-    return _IN_TEXT.sub(r"://\1", text)
+    return _IN_TEXT.sub(r"://\2", text)
 
 
 def inside(place: str, name: str) -> str:
@@ -49,4 +53,5 @@ def inside(place: str, name: str) -> str:
     if not place or name.startswith("/") or transfer_method(name):
         return name
     query = Url.of(place).query
+    name = name.translate(_ESCAPES) if transfer_method(place) else name
     return f"{place.removesuffix(query).rstrip('/')}/{name}{query}"

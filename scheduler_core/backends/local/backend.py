@@ -6,6 +6,7 @@ import glob
 import logging
 import os
 import secrets
+import sys
 import time
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
@@ -126,7 +127,7 @@ class LocalBackend(Backend):
     def _launch(self, run: Run, record: RunRecord) -> Launch:
         slot = self._scheduler().slot_of(run.id).updated({"CondorScratchDir": record.scratch})
         if expanded := expanded_attributes(run.ad, slot):
-            noted = {f"{EXPANDED}{name}": text for name, text in expanded.items()}
+            noted = {f"{EXPANDED}{name}": expr for name, expr in expanded.items()}
             self._report(events.RunNoted(run.id, ClassAd(noted)))
             run = replace(run, ad=run.ad.updated(expanded))
         launch = launch_of(run, slot, record.scratch, self._config)
@@ -145,6 +146,8 @@ class LocalBackend(Backend):
     def adopt(self, run: Run) -> None:
         self._unstarted[run.id] = None
         self._note_checkpoint(run)
+        # Its earlier size is unknown, so its first measurement must not count as growth.
+        self._disk_used[self._record(run.id).scratch] = sys.maxsize
         if self._record(run.id).is_supervised:
             self._watch(run)
         else:

@@ -11,6 +11,8 @@ MARKER = "_CONDOR_RUN_ID"
 DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 #: In the scratch folder: a container's unpacked image, which does not count as the job's disk.
 IMAGE_FOLDER = ".condor_image"
+#: In the scratch folder: what a container has as /tmp and /var/tmp.
+WORK_FOLDER = ".condor_container"
 
 
 class Transfer(TypedDict):
@@ -33,6 +35,7 @@ class Transfer(TypedDict):
 
 class Checkpoints(TypedDict):
     #: The job exits with this code to have its files saved, and is then executed again.
+    #: A negative code is a signal.
     exit_code: int | None
     on_eviction: bool
     #: The files to save, or None for those that would go back as output.
@@ -49,6 +52,8 @@ class Container(TypedDict):
     #: Where the job's working directory appears inside; empty for the same path.
     target: str
     options: list[str]
+    #: The seconds that pulling or unpacking the image may take.
+    time_limit: float
 
 
 class Launch(TypedDict):

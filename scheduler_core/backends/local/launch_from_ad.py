@@ -45,7 +45,7 @@ def launch_of(run: Run, slot: ClassAd, scratch: str, config: PoolConfig) -> Laun
     environment |= {MARKER: run.id, "_CONDOR_SCRATCH_DIR": scratch, "_CONDOR_SLOT": run.slot}
     environment["_CONDOR_JOB_AD"] = f"{scratch}/.job.ad"
     environment["_CONDOR_MACHINE_AD"] = f"{scratch}/.machine.ad"
-    if slot.integer("TotalGPUs") or any(machine.gpus for machine in config.machines.values()):
+    if _may_have_gpus(config):
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(run.gpus)
         # The numbers are nvidia-smi's, and CUDA would otherwise put the fastest device first.
         environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
@@ -53,7 +53,7 @@ def launch_of(run: Run, slot: ClassAd, scratch: str, config: PoolConfig) -> Laun
         "WantFTOnCheckpoint"
     )
     transfer = _transfer(ad, config.transfer)
-    container = _container(run, slot) if wants_container(ad) else None
+    container = _container(run, slot, config.transfer) if wants_container(ad) else None
     if transfer and container and transfer_method(container["image"]) not in ("", *REGISTRIES):
         transfer["inputs"].append(container["image"])
         container["image"] = file_name(container["image"])
@@ -87,6 +87,12 @@ def soft_kill_signal(ad: ClassAd) -> int:
         text = str(value).upper()
         return signal.Signals(int(text)) if text.isdigit() else signal.Signals[text]
     return signal.SIGTERM
+
+
+def _may_have_gpus(config: PoolConfig) -> bool:
+    """The slots cannot tell: after a restart, jobs may start before nvidia-smi has answered."""
+    machines = config.machines.values()
+    return any(each.gpus for each in machines) if machines else bool(shutil.which("nvidia-smi"))
 
 
 def _default_environment(run: Run, scratch: str) -> dict[str, str]:
@@ -123,11 +129,13 @@ def _transfer(ad: ClassAd, config: TransferConfig) -> Transfer | None:
         inputs.remove(image)
     inputs += filter(None, [ad.string("x509userproxy")])
     is_picky = ad.string("WhenToTransferOutput").upper() == "ON_SUCCESS"
+    # HTCondor ignores the remaps of a job that has a destination.
+    remaps = "" if ad.string("OutputDestination") else ad.string("TransferOutputRemaps")
     return Transfer(
         executable=ad.value("TransferExecutable") is not False,
         inputs=inputs,
         outputs=_listed(ad, "TransferOutput"),
-        remaps=arguments.remap_table(ad.string("TransferOutputRemaps")),
+        remaps=arguments.remap_table(remaps),
         destination=ad.string("OutputDestination") or ad.string("OutputDirectory"),
         keeps_relative_paths=ad.flag("PreserveRelativePaths"),
         success_code=ad.integer("JobSuccessExitCode") if is_picky else None,
@@ -138,8 +146,15 @@ def _transfer(ad: ClassAd, config: TransferConfig) -> Transfer | None:
     )
 
 
+def _checkpoint_exit_code(ad: ClassAd) -> int | None:
+    if ad.flag("SuccessCheckpointExitBySignal"):
+        return -ad.integer("SuccessCheckpointExitSignal") or None
+    # HTCondor's default is 0, with which a job that succeeds is executed again without end.
+    return ad.integer("SuccessCheckpointExitCode") if "SuccessCheckpointExitCode" in ad else None
+
+
 def _checkpoints(ad: ClassAd) -> Checkpoints | None:
-    code = ad.integer("SuccessCheckpointExitCode") if ad.flag("WantFTOnCheckpoint") else None
+    code = _checkpoint_exit_code(ad) if ad.flag("WantFTOnCheckpoint") else None
     on_eviction = ad.string("WhenToTransferOutput").upper() == "ON_EXIT_OR_EVICT"
     if code is None and not on_eviction:
         return None
@@ -147,7 +162,7 @@ def _checkpoints(ad: ClassAd) -> Checkpoints | None:
     return Checkpoints(exit_code=code, on_eviction=on_eviction, files=files, folder="")
 
 
-def _container(run: Run, slot: ClassAd) -> Container:
+def _container(run: Run, slot: ClassAd, config: TransferConfig) -> Container:
     ad, apptainer = run.ad, shutil.which("apptainer")
     if apptainer is None:
         raise ValueError("it asks for a container, and this machine has no Apptainer")
@@ -163,6 +178,7 @@ def _container(run: Run, slot: ClassAd) -> Container:
         uses_entry_point=is_docker or not ad.string("Cmd"),
         target=ad.string("ContainerTargetDir"),
         options=options,
+        time_limit=config.time_limit,
     )
 
 

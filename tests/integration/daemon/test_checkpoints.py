@@ -157,3 +157,13 @@ def test_a_checkpoint_outlasts_the_queue_that_knew_of_it(daemon):
     daemon.replace_queue()
     assert "checkpoint of an unlisted job" in daemon.start().log.read_text()
     assert checkpoints(daemon) == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [("+SuccessCheckpointExitBySignal = true\n+SuccessCheckpointExitSignal = 10", 2), ("", 1)],
+)
+def test_a_job_that_succeeds_ends_however_it_asks_for_checkpoints(daemon, settings, said):
+    script = "echo run; [ -e a ] && exit; touch a; kill -USR1 $$" if settings else "echo run"
+    ad = daemon.run(script, f"+WantFTOnCheckpoint = true\noutput = out\n{settings}")
+    assert (ad.value("ExitCode"), len(daemon.lines("out"))) == (0, said)

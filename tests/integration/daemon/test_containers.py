@@ -3,6 +3,7 @@
 import os
 import pwd
 import signal
+import socket
 import tempfile
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from tests.support.containers import (
     needs_apptainer,
     registry_files,
 )
-from tests.support.embedded import is_alive
+from tests.support.embedded import ONE_MACHINE, is_alive
 from tests.support.proxies import write_proxy
 from tests.support.shared_pool import SHARED, submit_as_alice
 from tests.support.waiting import wait_until
@@ -66,7 +67,7 @@ def test_signals_and_usage_are_the_jobs_own(daemon, image):
 def test_a_vacate_reaches_the_job_and_a_removal_leaves_nothing(daemon, image):
     script = 'trap "echo told > state; exit 85" USR1; cat state; echo $$; sleep 600 & wait'
     settings = f"container_image = {image}\nkill_sig = SIGUSR1\ncheckpoint_exit_code = 85\n"
-    job = daemon.submit(script, settings + "output = out")
+    job = daemon.submit(script, settings + "output = out\ntransfer_checkpoint_files = .")
     daemon.lines("out")
     daemon.pool.act(Vacate(), [job])
     first, told, second = daemon.lines("out", 3)
@@ -138,6 +139,22 @@ def test_a_container_that_cannot_start_holds_the_job(
     ad = daemon.until(job, JobStatus.HELD)
     assert (ad.value("HoldReasonCode"), ad.value("NumJobStarts")) == (code, 0)
     assert words in cli("--state", daemon.state, "why", job).out
+
+
+def test_a_script_whose_interpreter_the_image_lacks_is_held(daemon, image):
+    (daemon.work / "script").write_text("#!/usr/bin/perl -w\n")
+    job = daemon.submit("", f"container_image = {image}\nexecutable = {daemon.work}/script")
+    assert "'/usr/bin/perl': No such" in daemon.until(job, JobStatus.HELD).string("HoldReason")
+
+
+def test_a_pull_from_a_silent_registry_ends(start_daemon):
+    daemon = start_daemon(ONE_MACHINE + "[transfer]\ntime_limit = 1")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = f"container_image = docker://127.0.0.1:{silent.getsockname()[1]}/tool"
+        job = daemon.submit("true", f"{settings}\nenvironment = HOME={daemon.work}")
+        ad = daemon.until(job, JobStatus.HELD)
+    assert ad.value("HoldReasonCode") == 35
+    assert "timed out after 1 s" in ad.string("HoldReason")
 
 
 def test_in_a_shared_pool_the_container_is_its_owners(shared_folder, start_daemon, image):

@@ -55,6 +55,20 @@ def test_match_macros_take_their_values_from_the_slot(daemon, cli):
     assert cli("--state", daemon.state, "tail", job).out == "128 256 none $$\nmine\nscratch\n"
 
 
+def test_match_macros_are_expanded_in_expressions_and_lists(daemon):
+    settings = '+A = strcat("$$(Machine)", "-$$([strcat(\\"x\\", 1)])")\n+B = {"$$(Cpus)", 2}'
+    daemon.run('cp "$_CONDOR_JOB_AD" job', settings)
+    (own,) = load_ads(daemon.work / "job").ads
+    assert (own.value("A"), own.value("B")) == ("node1-x1", ("1", 2))
+
+
+@pytest.mark.parametrize(("count", "words"), [(201, "more than 200"), (150, "1,000,000")])
+def test_a_job_with_too_much_to_expand_is_held(daemon, cli, count, words):
+    job = daemon.submit("true", f'+Big = "{"x" * 9000}"\n+Many = "{"$$([Big])" * count}"')
+    daemon.until(job, JobStatus.HELD)
+    assert words in cli("--state", daemon.state, "why", job).out
+
+
 def test_a_match_macro_with_no_value_holds_the_job_until_it_has_one(daemon, cli):
     job = daemon.submit('echo "$1"', "arguments = $$(Rack)\noutput = out")
     daemon.until(job, JobStatus.HELD)
@@ -79,6 +93,13 @@ def test_a_job_gets_a_gpu_that_suits_it(with_gpus, start_daemon, gpus, settings,
     daemon = start_daemon(ONE_MACHINE + gpus if gpus else "")
     daemon.run(SHOW_GPUS, f"request_gpus = 1\noutput = out\n{settings}")
     assert daemon.lines("out") == [f"{given} PCI_BUS_ID"]
+
+
+def test_a_job_sees_no_gpu_before_nvidia_smi_has_answered(with_gpus, start_daemon, tmp_path):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\nexec sleep 8")
+    daemon = start_daemon("")
+    daemon.run('echo "${CUDA_VISIBLE_DEVICES-all}."', "output = out")
+    assert daemon.lines("out") == ["."]
 
 
 def test_why_and_the_forecast_know_each_gpu(with_gpus, start_daemon, cli):
@@ -132,6 +153,18 @@ def test_a_job_that_stated_no_disk_is_held_when_it_nearly_fills_it(small_disk, s
     assert "nearly exhausted the disk" in daemon.until(large, JobStatus.HELD).string("HoldReason")
     daemon.let_go()
     daemon.until(small, JobStatus.COMPLETED)
+
+
+def test_a_large_folder_has_not_grown_just_because_the_daemon_restarted(small_disk, start_daemon):
+    daemon = start_daemon(f'{QUICK}scratch = "{small_disk}"\n{ONE_MACHINE}')
+    job = daemon.submit(f'head -c 9000000 /dev/zero > "$TMPDIR/a"; {UNTIL_LET_GO}')
+    wait_until(lambda: daemon.job(job).ad.integer("DiskUsage") > 8790)
+    daemon.end()
+    (small_disk / "other").write_bytes(bytes(29_000_000))
+    later = daemon.start().submit(f'head -c 1200000 /dev/zero > "$TMPDIR/a"; {UNTIL_LET_GO}')
+    wait_until(lambda: daemon.job(later).ad.integer("DiskUsage") > 1000)
+    daemon.let_go()
+    daemon.until(job, JobStatus.COMPLETED)
 
 
 def test_doctor_says_when_jobs_have_no_cgroups(daemon, cli):

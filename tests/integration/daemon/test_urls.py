@@ -24,8 +24,7 @@ cp "$from" "$to"
 
 def plugin(daemon, body):
     """The settings for a job's own plug-in of the second protocol."""
-    query = '[ "$1" = -classad ] && echo "MultipleFileSupport = true" && exit'
-    (daemon.work / "plugin").write_text(f"#!/bin/sh\n{query}\n{body}\n")
+    (daemon.work / "plugin").write_text(f"#!/bin/sh\n{body}\n")
     return "transfer_plugins = kv = plugin\n"
 
 
@@ -37,12 +36,28 @@ def test_inputs_are_fetched_and_outputs_sent(daemon, web):
         "cat a.txt b%20c > both; mkdir d; echo 1 > d/one; echo 2 > two",
         f"transfer_input_files = {url}/data/a.txt?token={TOKEN}, file://{daemon.work}/b%20c\n"
         f"transfer_output_files = both, d, two\noutput_destination = {web.url}/out/?t=1\n"
-        f'transfer_output_remaps = "two = file://{daemon.work}/new/2"',
+        f'transfer_output_remaps = "two = ignored"',
     )
     login = f"Basic {base64.b64encode(b'carol:pass@word').decode()}"
     assert web.requests == [(f"/data/a.txt?token={TOKEN}", login)]
     assert web.files["/out/both?t=1"] == b"from the web\nfrom a file\n"
-    assert (web.files["/out/d/one?t=1"], daemon.lines("new/2")) == (b"1\n", ["2"])
+    assert (web.files["/out/d/one?t=1"], web.files["/out/two?t=1"]) == (b"1\n", b"2\n")
+
+
+def test_any_name_of_a_file_arrives_at_a_url(daemon):
+    names = {"run#1", "run#2", "a%20b", "a b", "why?"}
+    script = "mkdir d; " + "; ".join(f"echo > '{name}'; echo > 'd/{name}'" for name in names)
+    daemon.run(script, f"transfer_output_files = .\noutput_destination = file://{daemon.work}/new")
+    assert set(os.listdir(daemon.work / "new")) == {*names, "d"}
+    assert set(os.listdir(daemon.work / "new/d")) == names
+
+
+def test_the_daemons_proxy_is_not_the_jobs(start_daemon, web, monkeypatch):
+    monkeypatch.setenv("http_proxy", web.url)
+    monkeypatch.setenv("no_proxy", "")
+    web.files["/a"] = b""
+    start_daemon().run("true", f"transfer_input_files = {web.url}/a")
+    assert [path for path, _ in web.requests] == ["/a"]
 
 
 @pytest.mark.parametrize("faults", [[503, CUT_SHORT], [HANG]])
@@ -101,10 +116,12 @@ def test_htcondors_own_plugin_works(start_daemon, web, cli):
     assert "a transfer plugin for osdf://" in cli("--state", daemon.state, "why", job).out
 
 
-def test_a_job_brings_a_plugin_of_the_first_protocol(daemon):
-    (daemon.work / "old").write_text(OLD_PLUGIN)
+def test_a_plugin_of_the_first_protocol_works(start_daemon, tmp_path):
+    (tmp_path / "old").write_text(OLD_PLUGIN)
+    (tmp_path / "old").chmod(0o755)
+    daemon = start_daemon(f'{ONE_MACHINE}[transfer]\nplugins = {{ kv = "{tmp_path}/old" }}')
     (daemon.work / "a").write_text("1\n")
-    settings = "transfer_plugins = kv = old\ntransfer_input_files = kv://a\n"
+    settings = "transfer_input_files = kv://a\n"
     daemon.run("cat a a > b", settings + 'transfer_output_remaps = "b = kv://c"')
     assert daemon.lines("c") == ["1", "1"]
 

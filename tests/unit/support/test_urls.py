@@ -11,6 +11,10 @@ from scheduler_core.support.urls import file_name, inside, transfer_method, with
         ('"a,https://h/x?t=a;b,c"', '"a,https://h/x"'),
         ("a,https://h/x,osdf:///y?authz=Bearer%20x", "a,https://h/x,osdf:///y"),
         ("docker://lab/tool@sha256:ab", "docker://lab/tool@sha256:ab"),
+        ("docker://tool:1@sha256:ab", "docker://tool:1@sha256:ab"),
+        ("https://h/a;v=1?t=1 https://h/run,1/?sig=2", "https://h/a;v=1 https://h/run,1/"),
+        ("https://h/x,https://u:pa/ss@h/y", "https://h/x,https://h/y"),
+        ("https://h:80/me@work https://[::1]/a@b", "https://h:80/me@work https://[::1]/a@b"),
         ("what? me@example.org", "what? me@example.org"),
     ],
 )

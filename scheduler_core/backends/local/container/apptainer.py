@@ -3,27 +3,30 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 
 from scheduler_core.backends.local.launch import (
     DEFAULT_PATH,
     IMAGE_FOLDER,
     MARKER,
+    WORK_FOLDER,
     Container,
     Launch,
     StepFailed,
     failing_as,
 )
 from scheduler_core.backends.local.run_record import RunFailure
+from scheduler_core.model.units import duration
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.support.urls import transfer_method
 
-#: In the scratch folder: what the container has as /tmp and /var/tmp.
-_WORK_FOLDER = ".condor_container"
 #: Of the job's variables, those that Apptainer itself gets. Others could change the container.
 _FOR_APPTAINER = re.compile(
     rf"HOME|{MARKER}|APPTAINERENV_\w+|APPTAINER_DOCKER_(USERNAME|PASSWORD)"
     r"|SSL_CERT_(FILE|DIR)|(?i:(https?|no)_proxy)"
 )
+#: It prints a line for each argument, and fails at the first that is no program.
+_FIND = 'for each; do command -v "$each" || exit; done'
 _APPTAINER_FAILED = 255
 _LONGEST_ERROR = 500
 
@@ -36,7 +39,7 @@ def prepare_container(launch: Launch, container: Container, program: str) -> str
     image, folder = container["image"], os.path.join(launch["scratch"], IMAGE_FOLDER)
     with failing_as(HoldCode.CONTAINER_TEST_FAILED, "Singularity test failed"):
         os.mkdir(folder)
-        os.mkdir(os.path.join(launch["scratch"], _WORK_FOLDER))
+        os.mkdir(os.path.join(launch["scratch"], WORK_FOLDER))
         is_remote = bool(transfer_method(image))
         image = image if is_remote else os.path.join(working_directory(launch), image)
         # Without FUSE an image cannot be mounted, and so is unpacked.
@@ -51,18 +54,30 @@ def prepare_container(launch: Launch, container: Container, program: str) -> str
                 raise _failed(HoldCode.BAD_DOCKER_IMAGE, f"Cannot pull image '{source}'", done)
             if done.returncode:
                 raise _failed(HoldCode.CONTAINER_TEST_FAILED, "Singularity test failed", done)
-        wanted = ":" if container["uses_entry_point"] else _inside(program, launch, container)
         test = container | {"image": image, "uses_entry_point": False}
-        done = _run(
-            command(launch, test, ["/bin/sh", "-c", 'command -v "$0"', wanted]), launch, test
-        )
+        needed = [] if container["uses_entry_point"] else _needed_programs(program, launch)
+        inside = [_inside(each, launch, container) for each in needed]
+        done = _run(command(launch, test, ["/bin/sh", "-c", _FIND, "sh", *inside]), launch, test)
     # An image with no shell has started, though it cannot be searched.
     if done.returncode and "stat /bin/sh: no such file" not in done.stderr:
         if done.returncode == _APPTAINER_FAILED or done.stderr:
             raise _failed(HoldCode.CONTAINER_TEST_FAILED, "Singularity test failed", done)
-        problem = f"Failed to execute '{program}': No such file in the container's image (errno 2)"
+        missing = needed[min(done.stdout.count("\n"), len(needed) - 1)] if needed else program
+        problem = f"Failed to execute '{missing}': No such file in the container's image (errno 2)"
         raise StepFailed(RunFailure(HoldCode.CANNOT_EXECUTE, 2, problem))
     return image
+
+
+def _needed_programs(program: str, launch: Launch) -> list[str]:
+    """The program and, if it is a script of the job's own, its interpreter."""
+    folder = working_directory(launch)
+    path = os.path.join(folder, program)
+    with suppress(OSError):
+        if path.startswith(f"{folder}/") and os.path.isfile(path):
+            with open(path, "rb") as file:
+                if line := re.match(rb"#![ \t]*(/[^ \t\n]+)", file.readline(256)):
+                    return [program, os.fsdecode(line[1])]
+    return [program]
 
 
 def working_directory(launch: Launch) -> str:
@@ -75,7 +90,7 @@ def command(launch: Launch, container: Container, arguments: list[str]) -> list[
     target = container["target"] or working
     # With a namespace for process ids, a death by a signal would read as an exit code.
     options = ["--no-eval", "--contain", "--ipc", "--cleanenv", "--pwd", target]
-    options += ["--workdir", os.path.join(scratch, _WORK_FOLDER), *container["options"]]
+    options += ["--workdir", os.path.join(scratch, WORK_FOLDER), *container["options"]]
     binds = {scratch: scratch, working: target}
     # The home's own mount is hidden where it lies under /tmp or /var/tmp, so it is bound again.
     options += ["--home", f"{scratch}:{binds[scratch]}"]
@@ -122,15 +137,20 @@ def _inside(program: str, launch: Launch, container: Container) -> str:
 
 
 def _run(argv: list[str], launch: Launch, container: Container) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        argv,
-        env=environment(launch, container),
-        cwd=launch["scratch"],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    try:
+        return subprocess.run(
+            argv,
+            env=environment(launch, container),
+            cwd=launch["scratch"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=container["time_limit"],
+        )
+    except subprocess.TimeoutExpired as late:
+        said = f"it timed out after {duration(late.timeout)}"
+        return subprocess.CompletedProcess(argv, _APPTAINER_FAILED, "", said)
 
 
 def _failed(code: int, what: str, done: subprocess.CompletedProcess[str]) -> StepFailed:

@@ -16,6 +16,7 @@ from scheduler_core.backends.local.scratch import make_scratch, remove_scratch
 _MOUNT_POINTS = ("dev", "etc", "proc", "sys", "tmp", "var/tmp")
 #: The image has no programs of its own, and borrows the host's shell from these.
 _BORROWED = ("/bin", "/lib", "/lib64", "/usr")
+_UNPACK_SECONDS = 60
 _EXIT_CODE = 37
 
 
@@ -25,8 +26,9 @@ def try_container(program: str, scratch: str) -> None:
     borrowed = list(filter(os.path.isdir, _BORROWED))
     options = [f"--bind={folder}" for folder in borrowed]
     wanted = Container(
-        apptainer=program, image=image, uses_entry_point=False, target="", options=options
-    )
+        apptainer=program, image=image, uses_entry_point=False, target="", options=options,
+        time_limit=_UNPACK_SECONDS,
+    )  # fmt: skip
     launch = Launch(
         uid=os.getuid(), executable="", arguments=[], environment={}, directory=scratch,
         input="", output="", error="", appends=False, scratch=scratch, ads={}, transfer=None,

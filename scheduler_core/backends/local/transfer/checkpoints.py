@@ -6,7 +6,7 @@ import shutil
 from scheduler_core.backends.local.launch import Checkpoints, Launch, Transfer, failing_as
 from scheduler_core.backends.local.scratch import remove_scratch
 from scheduler_core.backends.local.transfer.copying import copy_tree
-from scheduler_core.backends.local.transfer.files import Manifest, output_names, place_of
+from scheduler_core.backends.local.transfer.files import Manifest, files_to_keep, place_of
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.support.safe_files import sync_folder
 
@@ -25,7 +25,7 @@ def save_checkpoint(
     folder, scratch, names = checkpoints["folder"], launch["scratch"], checkpoints["files"]
     unfinished, last = f"{folder}/{_UNFINISHED}", _last_number(folder)
     with failing_as(HoldCode.FAILED_TO_CHECKPOINT, "Failed to save a checkpoint"):
-        names = output_names(launch, transfer, before) if names is None else names
+        names = files_to_keep(launch, transfer["outputs"] if names is None else names, before)
         remove_scratch(unfinished)
         os.mkdir(unfinished)
     for name in names:

@@ -4,7 +4,14 @@ import os
 import shutil
 from contextlib import suppress
 
-from scheduler_core.backends.local.launch import Launch, StepFailed, Transfer, failing_as
+from scheduler_core.backends.local.launch import (
+    IMAGE_FOLDER,
+    WORK_FOLDER,
+    Launch,
+    StepFailed,
+    Transfer,
+    failing_as,
+)
 from scheduler_core.backends.local.scratch import copy_of_executable, enter_directory
 from scheduler_core.backends.local.transfer.copying import copy_tree, replace_whole
 from scheduler_core.policy.hold_codes import HoldCode
@@ -59,13 +66,19 @@ def place_of(name: str, keeps_relative_paths: bool) -> str:
     return path if keeps_relative_paths and is_inside else os.path.basename(name)
 
 
-def output_names(launch: Launch, transfer: Transfer, before: Manifest) -> list[str]:
-    if transfer["outputs"] is not None:
-        return transfer["outputs"]
-    files = _list_files(launch["scratch"])
-    # If the job has changed its copy of the executable, that must not replace the original.
-    ours = [*launch["ads"], *[file_name(copy_of_executable(launch))] * transfer["executable"]]
-    return [name for name, stamp in files.items() if before.get(name) != stamp and name not in ours]
+def files_to_keep(launch: Launch, listed: list[str] | None, before: Manifest) -> list[str]:
+    """The listed files or, with no list, the new and changed ones at the top of scratch."""
+    ours = {*launch["ads"], IMAGE_FOLDER, WORK_FOLDER}
+    if launch["transfer"] and launch["transfer"]["executable"]:
+        # If the job has changed its copy of the executable, that must not replace the original.
+        ours.add(file_name(copy_of_executable(launch)))
+    if listed is None:
+        files = _list_files(launch["scratch"]).items()
+        return [name for name, stamp in files if before.get(name) != stamp and name not in ours]
+    whole = sorted(set(os.listdir(launch["scratch"])) - ours)
+    return [
+        each for name in listed for each in (whole if os.path.normpath(name) == "." else [name])
+    ]
 
 
 def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> None:
@@ -73,7 +86,7 @@ def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> Non
     enter_directory(launch)
     scratch, remaps, failures = launch["scratch"], transfer["remaps"], []
     with failing_as(HoldCode.OUTPUT_TRANSFER, f"Transfer output files failure: reading {scratch}"):
-        names = output_names(launch, transfer, before)
+        names = files_to_keep(launch, transfer["outputs"], before)
     uploads: list[tuple[str, str]] = []
     for name in names:
         source, place = (

@@ -40,7 +40,10 @@ def run_plugin(
         )
 
     try:
-        if not any(ad.flag("MultipleFileSupport") for ad in read_ads(run("-classad").stdout).ads):
+        # As in HTCondor, a job's own plug-in is not asked, and must speak version 2.
+        is_own = os.path.dirname(program) == launch["scratch"]
+        abilities = () if is_own else read_ads(run("-classad").stdout).ads
+        if not (is_own or any(ad.flag("MultipleFileSupport") for ad in abilities)):
             for url, path in pairs:
                 _check(url, run(path, url) if is_upload else run(url, path))
             return

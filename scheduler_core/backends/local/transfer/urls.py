@@ -51,6 +51,7 @@ def transfer_urls(
     for pair in pairs:
         batches.setdefault(programs.get(transfer_method(pair[0]), ""), []).append(pair)
     # The job's own proxy and certificate authorities apply.
+    os.environ.clear()
     os.environ.update(launch["environment"])
     signal.signal(signal.SIGALRM, _time_is_up)
     signal.setitimer(signal.ITIMER_REAL, transfer["time_limit"])
@@ -59,7 +60,8 @@ def transfer_urls(
             url = batch[0][0]
             if program:
                 plugins.run_plugin(program, batch, launch, is_upload=is_upload)
-            for url, path in () if program else batch:
+                continue
+            for url, path in batch:
                 _transfer(url, path, transfer["stall_timeout"], is_upload=is_upload)
     except _OutOfTime:
         limit = duration(transfer["time_limit"])
