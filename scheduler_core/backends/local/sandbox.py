@@ -7,9 +7,9 @@ import signal
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import NamedTuple, NoReturn
 
-from scheduler_core.backends.local.container import apptainer
 from scheduler_core.backends.local.launch import Launch, failing_as
 from scheduler_core.backends.local.scratch import copy_of_executable, enter_directory, make_scratch
 from scheduler_core.backends.local.transfer.checkpoints import restore_checkpoint
@@ -26,6 +26,11 @@ class Sandbox(NamedTuple):
     image: str
 
 
+def load_container_code() -> None:
+    """Import it late, or every fork of the worker would be slower, yet before a change of user."""
+    import_module("scheduler_core.backends.local.container.apptainer")
+
+
 def set_up(launch: Launch) -> Sandbox:
     """Make the scratch folder, with the job's input, its last checkpoint and its image."""
     enter_directory(launch)
@@ -34,8 +39,11 @@ def set_up(launch: Launch) -> Sandbox:
     manifest = transfer_input(launch, transfer) if transfer else {}
     if checkpoints and checkpoints["folder"]:
         restore_checkpoint(launch, checkpoints["folder"])
-    image = apptainer.prepare_container(launch, wanted, _command(launch)[0]) if wanted else ""
-    return Sandbox(manifest, image)
+    if not wanted:
+        return Sandbox(manifest, "")
+    from scheduler_core.backends.local.container.apptainer import prepare_container
+
+    return Sandbox(manifest, prepare_container(launch, wanted, _command(launch)[0]))
 
 
 def execute(launch: Launch, *, is_set_up: bool) -> NoReturn:
@@ -91,6 +99,8 @@ def _executing(launch: Launch) -> Iterator[tuple[str, list[str], dict[str, str]]
     with failing_as(HoldCode.CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
         (program, arguments), environment = _command(launch), launch["environment"]
         if wanted := launch["container"]:
+            from scheduler_core.backends.local.container import apptainer
+
             program, arguments = wanted["apptainer"], apptainer.command(launch, wanted, arguments)
             environment = apptainer.environment(launch, wanted)
         try:

@@ -83,6 +83,8 @@ class Supervisor:
             self._launch["container"],
         )
         manifest, is_set_up = {}, bool(transfer or container)
+        if container:
+            sandbox.load_container_code()
         if is_set_up:
             manifest, image = self._step(partial(sandbox.set_up, launch))
             if container:

@@ -324,3 +324,9 @@ def test_files_that_were_in_the_state_folder_are_left_alone(start_daemon, tmp_pa
     results.write_text("precious")
     start_daemon().run("true")
     assert results.read_text() == "precious"
+
+
+def test_the_worker_which_forks_for_each_job_loads_little():
+    code = "import sys, scheduler_core.backends.local.worker; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scheduler_core.classad", "threading", "ssl"} & set(loaded)
