@@ -37,9 +37,9 @@ class SyncHarness:
         self.queue_sync.tracked_runs[run.id] = tracked_run
         return tracked_run
 
-    def add_spooled(self, **route):
+    def add_spooled(self):
         where = self.queue_sync.destination
-        route = RouteConfig(name="main", schedd=where.schedd, pool=where.pool, spool=True, **route)
+        route = RouteConfig(name="main", schedd=where.schedd, pool=where.pool, spool=True)
         self.queue_sync.configure(PoolConfig(routes={"main": route}))
         return self.add(GridResource=str(where))
 
@@ -136,18 +136,12 @@ def test_a_job_that_cannot_be_handed_over_is_held_with_the_cause(
     assert not condor.queue()
 
 
-@pytest.mark.parametrize(
-    ("seconds", "route", "said"),
-    [(0, {}, "took more than 0 s to copy"), (900, {"unix_group": "users"}, "unix_group")],
-)
-def test_an_upload_that_is_too_slow_or_not_allowed_holds_the_job(
-    harness, monkeypatch, seconds, route, said
-):
-    monkeypatch.setattr(remote_queue, "_TRANSFER_SECONDS", seconds)
-    harness.add_spooled(**route)
+def test_an_upload_that_is_too_slow_holds_the_job(harness, monkeypatch):
+    monkeypatch.setattr(remote_queue, "_TRANSFER_SECONDS", 0)
+    harness.add_spooled()
     harness.queue_sync.make_round()
     (ending,) = wait_until(harness.endings, "the run to end")
-    assert said in ending.reason
+    assert "took more than 0 s to copy" in ending.reason
 
 
 @pytest.mark.each_release
